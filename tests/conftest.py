@@ -1,0 +1,48 @@
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+def skip_unless_required(reason):
+    """CI sets CRACKLIB_REQUIRE_ALL, so that a missing tool cannot pass as a skip."""
+    if os.environ.get("CRACKLIB_REQUIRE_ALL"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    if item.get_closest_marker("triton") and not find_spec("triton"):
+        skip_unless_required("needs Triton: pip install '.[triton]'")
+    if item.get_closest_marker("browser") and not find_spec("playwright"):
+        skip_unless_required("needs Playwright and Chromium: pip install '.[browser]'")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real datasets."""
+    if not os.environ.get("CRACKLIB_DATA"):
+        pytest.skip("needs real datasets: set CRACKLIB_DATA")
+    return Path(os.environ["CRACKLIB_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def reference(real_data):
+    """Results of other programs (mamba-ssm, the papers' evaluator), kept beside the datasets."""
+    folder = real_data.parent / "reference"
+    if not folder.is_dir():
+        pytest.skip("needs a reference folder beside CRACKLIB_DATA")
+    return folder
