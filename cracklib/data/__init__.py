@@ -1,0 +1,48 @@
+"""Photos and masks: reading them, named datasets, generated cracks and training batches."""
+
+from cracklib.data.augment import NO_AUGMENTATION, Augmentation
+from cracklib.data.batches import Batches
+from cracklib.data.check import Report, check_dataset, contact_sheet, verify_for_training
+from cracklib.data.datasets import DATASET_NAMES, available, describe_datasets, load_dataset
+from cracklib.data.download import fetch
+from cracklib.data.generated import generate_crack
+from cracklib.data.masks import CrackValue, read_mask
+from cracklib.data.pictures import (
+    MAX_PIXELS,
+    PictureSource,
+    fingerprint,
+    list_pictures,
+    read_picture,
+)
+from cracklib.data.resize import PAPER_SIZE, resize_mask, resize_picture
+from cracklib.data.samples import Dataset, FileSample, GeneratedSample, Sample
+
+__all__ = [
+    "DATASET_NAMES",
+    "MAX_PIXELS",
+    "NO_AUGMENTATION",
+    "PAPER_SIZE",
+    "Augmentation",
+    "Batches",
+    "CrackValue",
+    "Dataset",
+    "FileSample",
+    "GeneratedSample",
+    "PictureSource",
+    "Report",
+    "Sample",
+    "available",
+    "check_dataset",
+    "contact_sheet",
+    "describe_datasets",
+    "fetch",
+    "fingerprint",
+    "generate_crack",
+    "list_pictures",
+    "load_dataset",
+    "read_mask",
+    "read_picture",
+    "resize_mask",
+    "resize_picture",
+    "verify_for_training",
+]

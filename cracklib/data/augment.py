@@ -1,0 +1,101 @@
+"""Random crops of a picture and its mask."""
+
+import math
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from cracklib.data.warp import warp, window
+from cracklib.errors import CracklibError
+
+LUMA = np.array([0.299, 0.587, 0.114])
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """How crops vary. Zero or False turns a field off."""
+
+    near_crack: float = 0.5  # share of crops that are placed over a crack pixel
+    flip: bool = True
+    quarter_turns: bool = True
+    warp: float = 0.5  # share of crops that get the next three; the rest keep exact pixels
+    rotation: float = 45.0  # degrees, either way
+    scale: tuple[float, float] = (0.7, 1.5)  # above 1 enlarges
+    elastic: float = 0.0  # typical displacement in pixels
+    brightness: float = 0.25  # this and the next four multiply by exp(±value) at most
+    contrast: float = 0.3
+    gamma: float = 0.25
+    saturation: float = 0.5
+    tint: float = 0.04
+    blur: float = 0.15  # share of crops
+    noise: float = 0.15  # share of crops
+
+    def __post_init__(self) -> None:
+        if np.shape(self.scale) != (2,) or not 0.1 <= self.scale[0] <= self.scale[1] <= 10:
+            raise CracklibError(f"scale is (low, high) between 0.1 and 10, not {self.scale!r}.")
+        object.__setattr__(self, "scale", tuple(self.scale))  # JSON gives a list
+        for name in (field.name for field in fields(self) if field.name != "scale"):
+            value, most = getattr(self, name), {"rotation": 180, "elastic": 8}.get(name, 1)
+            if not isinstance(value, int | float) or not 0 <= value <= most:
+                raise CracklibError(f"{name} must be between 0 and {most}, not {value!r}.")
+
+    def apply(
+        self, image: np.ndarray, mask: np.ndarray, crop: int | None, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One crop (None: the whole picture) as float32 (S, S, 3) in [0, 1], with its mask."""
+        size = np.array((crop, crop) if crop else mask.shape)
+        image, mask = self._cut(image, mask, size, rng)
+        if self.flip and rng.random() < 0.5:
+            image, mask = image[:, ::-1], mask[:, ::-1]
+        if self.quarter_turns:
+            turns = rng.integers(4) if size[0] == size[1] else 2 * rng.integers(2)
+            image, mask = np.rot90(image, turns), np.rot90(mask, turns)
+        pixels = np.ascontiguousarray(image, np.float32) / 255
+        return self._degrade(self._recolour(pixels, rng), rng), mask
+
+    def _cut(
+        self, image: np.ndarray, mask: np.ndarray, size: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        is_warped = rng.random() < self.warp and (
+            self.rotation or self.elastic or self.scale != (1, 1)
+        )
+        scale = math.exp(rng.uniform(*np.log(self.scale))) if is_warped else 1.0
+        span = size / scale  # what the crop covers of the picture
+        slack = mask.shape - span  # negative where the picture is the smaller
+        corner = rng.random(2) * (slack + 1) - 0.5
+        if rng.random() < self.near_crack and len(cracks := np.flatnonzero(mask)):
+            crack = np.unravel_index(rng.choice(cracks), mask.shape)
+            corner = crack - span * rng.uniform(0.2, 0.8, 2)
+        corner = corner.clip(np.minimum(slack, 0), np.maximum(slack, 0))
+        if not is_warped:
+            corner = np.rint(corner).astype(int)
+            return window(image, corner, size), window(mask, corner, size)
+        angle = math.radians(rng.uniform(-self.rotation, self.rotation))
+        return warp(image, mask, corner + (span - 1) / 2, size, angle, scale, self.elastic, rng)
+
+    def _recolour(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        spreads = [self.brightness, self.contrast, self.gamma, self.saturation, *[self.tint] * 3]
+        if not any(spreads):
+            return pixels
+        brightness, contrast, gamma, saturation, *tint = np.exp(rng.uniform(-1, 1, 7) * spreads)
+        # All but gamma are linear in the colour, so one 3×3 matrix and an offset do them at once.
+        mix = (saturation * np.eye(3) + (1 - saturation) * LUMA[:, None]) * tint
+        offset = float(brightness * (1 - contrast) * pixels[::4, ::4].mean())
+        mixed = pixels.reshape(-1, 3) @ (brightness * contrast * mix).astype(np.float32) + offset
+        return np.exp(np.log(mixed.clip(1e-6, 1)) * float(gamma)).reshape(pixels.shape)
+
+    def _degrade(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() < self.blur:
+            side = rng.uniform(0.1, 0.33)  # the kernel is (side, 1 − 2·side, side), along each axis
+            pixels[1:-1] += side * (pixels[2:] + pixels[:-2] - 2 * pixels[1:-1])
+            pixels[:, 1:-1] += side * (pixels[:, 2:] + pixels[:, :-2] - 2 * pixels[:, 1:-1])
+        if rng.random() < self.noise:
+            grain = rng.random(pixels.shape, np.float32) - 0.5
+            pixels = (pixels + rng.uniform(0.02, 0.12) * grain).clip(0, 1)
+        return pixels
+
+
+NO_AUGMENTATION = Augmentation(
+    near_crack=0, flip=False, quarter_turns=False, rotation=0, scale=(1, 1),
+    brightness=0, contrast=0, gamma=0, saturation=0, tint=0, blur=0, noise=0,
+)  # fmt: skip

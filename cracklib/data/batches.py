@@ -1,0 +1,97 @@
+"""Training batches that depend on nothing but the seed and the step.
+
+A resumed run therefore needs no saved loader, and several processes can each cut their own slice.
+"""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cracklib.data.augment import NO_AUGMENTATION, Augmentation
+from cracklib.data.resize import resize_mask, resize_picture
+from cracklib.data.samples import Sample
+from cracklib.errors import CracklibError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Batches:
+    """Draws from each list of samples in proportion to its weight, in shuffled passes.
+
+    `resize` first brings whole pictures to resize × resize; `crop` then cuts crop × crop.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[tuple[Sequence[Sample], float]],
+        batch_size: int,
+        crop: int | None = None,
+        resize: int | None = None,
+        augmentation: Augmentation = NO_AUGMENTATION,
+        seed: int = 0,
+        cache_bytes: int = 2**30,
+    ) -> None:
+        if not sources or not all(samples and weight > 0 for samples, weight in sources):
+            raise CracklibError("Each source needs samples and a weight above 0.")
+        for name, value in {"batch_size": batch_size, "crop": crop, "resize": resize}.items():
+            if value is not None and value < 1:
+                raise CracklibError(f"{name} must be at least 1, not {value}.")
+        self.sources = [(samples, Fraction(weight)) for samples, weight in sources]
+        self.batch_size, self.crop, self.resize = batch_size, crop, resize
+        self.augmentation, self.seed = augmentation, seed % 2**64
+        self._cache: dict[Sample, tuple[np.ndarray, np.ndarray]] = {}
+        self._free_bytes = cache_bytes
+
+    def batch(self, step: int, rank: int = 0, world: int = 1) -> tuple["Tensor", "Tensor"]:
+        """Images (B, 3, S, S) in [0, 1] and masks (B, 1, S, S): slice `rank` of `world` equal ones."""
+        import torch
+
+        if self.batch_size % world:
+            raise CracklibError(
+                f"A batch of {self.batch_size} does not divide among {world} processes."
+            )
+        share = self.batch_size // world
+        first = step * self.batch_size + rank * share
+        images, masks = zip(*map(self._crop_at, range(first, first + share)), strict=True)
+        if len({mask.shape for mask in masks}) > 1:
+            raise CracklibError(
+                "The pictures differ in size, so training needs `crop` or `resize`."
+            )
+        return (
+            torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2),  # channels stay last in memory
+            torch.from_numpy(np.stack(masks).astype(np.float32, order="C"))[:, None],
+        )
+
+    def sample_at(self, position: int) -> Sample:
+        """The sample at `position` = step · batch_size + its place in the batch."""
+        weight_left = sum(weight for _, weight in self.sources)
+        for source, (samples, weight) in enumerate(self.sources):
+            # A source takes evenly spaced positions, and passes the others on to the next.
+            drawn = position * weight // weight_left
+            if (position + 1) * weight // weight_left > drawn:
+                epoch, place = divmod(drawn, len(samples))
+                order = np.random.default_rng([self.seed, 0, source, epoch]).permutation(
+                    len(samples)
+                )
+                return samples[order[place]]
+            position, weight_left = position - drawn, weight_left - weight
+        raise AssertionError("the last source takes every position left")
+
+    def _crop_at(self, position: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng([self.seed, 1, position])
+        return self.augmentation.apply(*self._load(self.sample_at(position)), self.crop, rng)
+
+    def _load(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        if sample in self._cache:
+            return self._cache[sample]
+        image, mask = sample.load()
+        if self.resize:
+            image, mask = resize_picture(image, self.resize), resize_mask(mask, self.resize)
+        # Nothing is evicted: in shuffled passes, a picture just used is not needed again soon.
+        if (size := image.nbytes + mask.nbytes) <= self._free_bytes:
+            self._cache[sample] = image, mask
+            self._free_bytes -= size
+        return image, mask

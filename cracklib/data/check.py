@@ -1,0 +1,133 @@
+"""Reading a whole dataset once, to find what would spoil a training run."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageOps
+
+from cracklib.data.datasets import load_dataset
+from cracklib.data.masks import HOW_TO_STATE, CrackValue, read_mask_and_value
+from cracklib.data.pictures import fingerprint, read_picture
+from cracklib.data.samples import Dataset, FileSample, Sample, require_same_size
+from cracklib.errors import CracklibError
+
+USUAL_CRACK_VALUES = {"1", "255", "65535"}  # "on" at 1, 8 and 16 bits
+
+
+@dataclass
+class Report:
+    dataset: Dataset
+    crack_share: dict[str, float] = field(default_factory=dict)  # of each split's pixels
+    fingerprints: dict[Sample, str] = field(default_factory=dict)  # of the readable samples
+    duplicates: list[list[str]] = field(default_factory=list)  # equal photos in different splits
+    problems: list[str] = field(default_factory=list)  # these stop a training run
+    warnings: list[str] = field(default_factory=list)
+
+    def contact_sheet(self, count: int = 24) -> Image.Image:
+        """Up to `count` readable pairs from all over the dataset."""
+        readable = list(self.fingerprints)
+        count = min(count, len(readable))
+        return contact_sheet([readable[n * len(readable) // count] for n in range(count)])
+
+    def __str__(self) -> str:
+        lines = [str(self.dataset), f"Terms: {self.dataset.terms}"]
+        for split, share in self.crack_share.items():
+            lines.append(f"{split:5} {len(self.dataset.splits[split]):6} pairs  {share:6.2%} crack")
+        lines.append(f"Duplicates across splits: {len(self.duplicates)}")
+        lines += [f"Warning: {line}" for line in _first(self.warnings)]
+        lines += [f"Problem: {line}" for line in _first(self.problems)] or ["No problems found."]
+        return "\n".join(lines)
+
+
+def check_dataset(dataset: Dataset | str | os.PathLike, crack_value: CrackValue = None) -> Report:
+    """Decode every pair, and report what was found. Print the result."""
+    if not isinstance(dataset, Dataset):
+        dataset = load_dataset(dataset, crack_value)
+    report = Report(dataset, problems=list(dataset.unpaired))
+    copies, guessed = defaultdict(list), {}
+    for split, samples in dataset.splits.items():
+        cracks = pixels = 0
+        for sample in samples:
+            try:
+                image, mask, value = _read(sample)
+            except CracklibError as error:
+                report.problems.append(str(error))
+                continue
+            if value:
+                guessed[value] = sample.name
+            if _fits_better_turned(image, mask):
+                report.warnings.append(f"The mask of {sample.name} looks rotated or mirrored.")
+            report.fingerprints[sample] = fingerprint(image)
+            copies[report.fingerprints[sample]].append((split, sample.name))
+            cracks, pixels = cracks + np.count_nonzero(mask), pixels + mask.size
+        report.crack_share[split] = cracks / max(pixels, 1)
+
+    # Each of these masks is plain alone. Together they may be two classes of which one is crack.
+    if len(guessed) > 1 and not guessed.keys() <= USUAL_CRACK_VALUES:
+        found = ", ".join(f"{value} in {name}" for value, name in guessed.items())
+        report.problems.append(f"The masks use different values: {found}. {HOW_TO_STATE}")
+    for places in copies.values():
+        if len({split for split, _ in places}) > 1:
+            report.duplicates.append([f"{name} ({split})" for split, name in places])
+    report.warnings += [f"The same photo: {', '.join(names)}." for names in report.duplicates]
+    if dataset.splits["train"] and not report.crack_share["train"]:
+        report.warnings.append("No training mask has a crack pixel.")
+    return report
+
+
+def verify_for_training(*datasets: Dataset) -> list[Report]:
+    """Refuse datasets that cannot be trained on together. The reports hold their warnings."""
+    reports = [check_dataset(dataset) for dataset in datasets]
+    problems = [problem for report in reports for problem in report.problems]
+    if not problems and not any(report.crack_share["train"] for report in reports):
+        problems.append(f"No training mask has a crack pixel. If some should: {HOW_TO_STATE}")
+    if problems:
+        names = ", ".join(map(str, datasets))
+        raise CracklibError("\n  ".join([f"Cannot train on {names}:", *_first(problems)]))
+    return reports
+
+
+def contact_sheet(samples: Sequence[Sample], columns: int = 4, side: int = 192) -> Image.Image:
+    """Each photo beside a copy with its mask in red."""
+    rows, caption = max(1, -(-len(samples) // columns)), 16
+    sheet = Image.new("RGB", (columns * 2 * side, rows * (side + caption)), "white")
+    for index, sample in enumerate(samples):
+        image, mask = sample.load()
+        left, top = index % columns * 2 * side, index // columns * (side + caption)
+        marked = np.where(mask[..., None], np.array([255, 0, 0], np.uint8), image)
+        for offset, pixels in ((0, image), (side, marked)):
+            tile = ImageOps.pad(Image.fromarray(pixels), (side - 2, side - 2), color="white")
+            sheet.paste(tile, (left + offset, top + caption))
+        ImageDraw.Draw(sheet).text((left + 2, top + 2), sample.name[-56:], fill="black")
+    return sheet
+
+
+def _read(sample: Sample) -> tuple[np.ndarray, np.ndarray, str | None]:
+    if not isinstance(sample, FileSample):
+        return *sample.load(), None
+    image = read_picture(sample.picture_path)
+    mask, value = read_mask_and_value(sample.mask_path, sample.crack_value)
+    require_same_size(image, mask, sample.picture_path, sample.mask_path)
+    return image, mask, value
+
+
+def _fits_better_turned(image: np.ndarray, mask: np.ndarray) -> bool:
+    """Sizes cannot show a half turn, or a square's quarter turn. That cracks are dark can."""
+    stride = max(1, min(mask.shape) // 192)
+    grey = image[::stride, ::stride, 1].astype(np.float32)
+    turned = [np.rot90(side, turns) for side in (mask, mask.T) for turns in range(4)]
+    candidates = [each[::stride, ::stride] for each in turned if each.shape == mask.shape]
+    if min(np.count_nonzero(each) for each in candidates) < 50:
+        return False
+    # Subtracting the surroundings keeps a shadow from passing for a crack.
+    coarse = Image.fromarray(grey).reduce(16).resize(grey.shape[::-1], Image.Resampling.BILINEAR)
+    darkness = np.asarray(coarse) - grey
+    fits = [darkness[each].mean() for each in candidates]
+    return bool(max(fits) > max(darkness.std(), 4 * fits[0]))
+
+
+def _first(lines: list[str], count: int = 10) -> list[str]:
+    return lines if len(lines) <= count else [*lines[:count], f"... and {len(lines) - count} more."]

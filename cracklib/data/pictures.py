@@ -1,0 +1,108 @@
+"""Reading photos as a viewer shows them."""
+
+import hashlib
+import io
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from cracklib.errors import CracklibError
+
+MAX_PIXELS = 160_000_000
+HEIC_SUFFIXES = {".heic", ".heif"}
+JPEG_SUFFIXES = {".jpg", ".jpeg"}
+PICTURE_SUFFIXES = {".png", ".tif", ".tiff", ".bmp", ".webp", *JPEG_SUFFIXES, *HEIC_SUFFIXES}
+
+PictureSource = str | os.PathLike | bytes | Image.Image | np.ndarray
+
+
+def read_picture(source: PictureSource) -> np.ndarray:
+    """A path, a file's bytes, a PIL image or an array, as upright uint8 RGB of shape (H, W, 3)."""
+    if isinstance(source, np.ndarray):
+        return _array_to_rgb(source)
+    image = ImageOps.exif_transpose(source) if isinstance(source, Image.Image) else decode(source)
+    if has_deep_levels(image):
+        levels = np.asarray(image)
+        # Pillow holds some 16-bit files as 32-bit integers.
+        return _array_to_rgb(
+            levels.astype(np.uint16) if levels.max() > 255 and image.mode == "I" else levels
+        )
+    if image.mode == "P":
+        image = image.convert("RGBA")  # straight to RGB warns if the palette has transparency
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def decode(source: str | os.PathLike | bytes) -> Image.Image:
+    """Decode a file in its own colour mode, and apply its EXIF rotation."""
+    name = "the picture" if isinstance(source, bytes) else os.fspath(source)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file,
+        ):
+            image = Image.open(file)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            return image
+    except Image.DecompressionBombError:
+        cause = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into parts"
+    except Image.UnidentifiedImageError:
+        is_heic = (
+            source[4:12] in (b"ftypheic", b"ftypheix", b"ftypmif1")
+            if isinstance(source, bytes)
+            else Path(source).suffix.lower() in HEIC_SUFFIXES
+        )
+        cause = (
+            "it is HEIC. Export it as JPEG, or `pip install pillow-heif` and, in Python, "
+            "call pillow_heif.register_heif_opener() first"
+            if is_heic
+            else "it is damaged, or not a JPEG, PNG, TIFF, BMP or WebP picture"
+        )
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three
+        cause = getattr(error, "strerror", None) or f"it is damaged ({error})"
+    raise CracklibError(f"Cannot read {name}: {cause}.")
+
+
+def has_deep_levels(image: Image.Image) -> bool:
+    """Is it grey with more than 8 bits? Pillow's `convert` would clip those, not scale them."""
+    return image.mode.startswith(("I", "F"))
+
+
+def _array_to_rgb(array: np.ndarray) -> np.ndarray:
+    pixels = array[..., None] if array.ndim == 2 else array
+    if pixels.ndim != 3 or pixels.shape[2] > 4 or pixels.size == 0:
+        raise CracklibError(f"A picture's shape is (H, W) or (H, W, 3), not {array.shape}.")
+    pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]  # drop alpha
+    if pixels.dtype != np.uint8:
+        is_16_bit = pixels.dtype.kind == "u" and pixels.itemsize == 2
+        white = 1 if pixels.dtype.kind in "fb" else 65535 if is_16_bit else 255
+        low, high = float(pixels.min()), float(pixels.max())
+        if not (low > -1e-3 and high < white + 1e-3):
+            raise CracklibError(
+                f"A {array.dtype} picture runs from 0 to {white}, not from {low:g} to {high:g}."
+            )
+        pixels = np.rint(pixels * np.float32(255 / white)).astype(np.uint8)
+    return np.broadcast_to(pixels, (*pixels.shape[:2], 3)).copy()
+
+
+def is_junk(name: str) -> bool:
+    """Hidden files, and what macOS adds to an archive."""
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def list_pictures(folder: str | os.PathLike) -> list[Path]:
+    """The pictures directly inside `folder`, sorted by name."""
+    if not Path(folder).is_dir():
+        raise CracklibError(f"{folder} is not a folder.")
+    files = (path for path in Path(folder).iterdir() if path.is_file() and not is_junk(path.name))
+    return sorted((path for path in files if path.suffix.lower() in PICTURE_SUFFIXES), key=str)
+
+
+def fingerprint(image: np.ndarray) -> str:
+    """Recognises the same decoded pixels under another file name."""
+    return hashlib.sha256(repr(image.shape).encode() + image.tobytes()).hexdigest()[:12]

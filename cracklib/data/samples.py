@@ -1,0 +1,85 @@
+"""A sample is a photo with its mask, loaded when asked; a dataset is three lists of them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cracklib.data.generated import generate_crack
+from cracklib.data.masks import CrackValue, read_mask
+from cracklib.data.pictures import read_picture
+from cracklib.errors import CracklibError, unknown
+
+
+@dataclass(frozen=True)
+class Sample(ABC):
+    name: str  # the photo's path inside its dataset, with forward slashes
+    photo: str  # shared by the crops of one source photo
+
+    @abstractmethod
+    def load(self) -> tuple[np.ndarray, np.ndarray]:
+        """The picture, uint8 (H, W, 3), and its mask, bool (H, W)."""
+
+
+@dataclass(frozen=True)
+class FileSample(Sample):
+    picture_path: Path
+    mask_path: Path
+    crack_value: CrackValue = None
+
+    def load(self) -> tuple[np.ndarray, np.ndarray]:
+        image, mask = read_picture(self.picture_path), read_mask(self.mask_path, self.crack_value)
+        require_same_size(image, mask, self.picture_path, self.mask_path)
+        return image, mask
+
+
+@dataclass(frozen=True)
+class GeneratedSample(Sample):
+    seed: int
+    cracked: bool = True
+
+    def load(self) -> tuple[np.ndarray, np.ndarray]:
+        return generate_crack(self.seed, cracked=self.cracked)
+
+
+def require_same_size(image: np.ndarray, mask: np.ndarray, path: Path, mask_path: Path) -> None:
+    height, width = image.shape[:2]
+    if mask.shape != (height, width):
+        hint = " One is rotated; EXIF rotation counts." if mask.shape == (width, height) else ""
+        raise CracklibError(
+            f"{path} is {width}×{height} but its mask {mask_path} is "
+            f"{mask.shape[1]}×{mask.shape[0]}.{hint}"
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    name: str
+    terms: str
+    splits: dict[str, list[Sample]]
+    full_size: int | None = None  # pairs in the published set, where known
+    unpaired: tuple[str, ...] = ()  # a line for each file of a user's folder that was left out
+
+    def split(self, name: str) -> list[Sample]:
+        """The samples of "train", "val", "test" or "all"."""
+        if name == "all":
+            return [sample for samples in self.splits.values() for sample in samples]
+        if name not in self.splits:
+            raise unknown("split", name, [*self.splits, "all"])
+        if not self.splits[name]:
+            raise CracklibError(f"There are no {name} pictures in {self}. Add some, or use 'all'.")
+        return list(self.splits[name])
+
+    @property
+    def is_part(self) -> bool:
+        """Is only a part of the published set on disk? Its scores are then not the set's."""
+        return len(self) < (self.full_size or 0)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.splits.values()))
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(samples)} {name}" for name, samples in self.splits.items())
+        part = f"; a part, {len(self)} of {self.full_size}" if self.is_part else ""
+        return f"{self.name} ({sizes}{part})"
