@@ -48,7 +48,7 @@ class Augmentation:
         if self.flip and rng.random() < 0.5:
             image, mask = image[:, ::-1], mask[:, ::-1]
         if self.quarter_turns:
-            turns = rng.integers(4) if size[0] == size[1] else 2 * rng.integers(2)
+            turns = int(rng.integers(4) if size[0] == size[1] else 2 * rng.integers(2))
             image, mask = np.rot90(image, turns), np.rot90(mask, turns)
         pixels = np.ascontiguousarray(image, np.float32) / 255
         return self._degrade(self._recolour(pixels, rng), rng), mask

@@ -46,13 +46,11 @@ class Batches:
         self._free_bytes = cache_bytes
 
     def batch(self, step: int, rank: int = 0, world: int = 1) -> tuple["Tensor", "Tensor"]:
-        """Images (B, 3, S, S) in [0, 1] and masks (B, 1, S, S): slice `rank` of `world` equal ones."""
+        """Images (B, 3, S, S) in [0, 1] and masks (B, 1, S, S), for process `rank` of `world`."""
         import torch
 
         if self.batch_size % world:
-            raise CracklibError(
-                f"A batch of {self.batch_size} does not divide among {world} processes."
-            )
+            raise CracklibError(f"{world} processes cannot share a batch of {self.batch_size}.")
         share = self.batch_size // world
         first = step * self.batch_size + rank * share
         images, masks = zip(*map(self._crop_at, range(first, first + share)), strict=True)

@@ -121,7 +121,7 @@ CATALOGUE = {
         _github("lovelyyoshino/RHACrackNet", "4f86ee4eddcf67893fb0eeecd43351309814ed88"),
         pairs=789,
         split="folders",
-        only="camcrack789/",
+        only="image/image-",
         downloadable=True,
     ),
     **{

@@ -4,9 +4,10 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import ExifTags, Image, ImageDraw, ImageOps
 
 from cracklib.data.datasets import load_dataset
 from cracklib.data.masks import HOW_TO_STATE, CrackValue, read_mask_and_value
@@ -58,11 +59,15 @@ def check_dataset(dataset: Dataset | str | os.PathLike, crack_value: CrackValue 
                 continue
             if value:
                 guessed[value] = sample.name
-            if _fits_better_turned(image, mask):
-                report.warnings.append(f"The mask of {sample.name} looks rotated or mirrored.")
+            if isinstance(sample, FileSample) and _fits_better_turned(image, mask):
+                doubt = f"The mask of {sample.picture_path} looks rotated or mirrored"
+                if _exif_rotation(sample.picture_path) in (1, _exif_rotation(sample.mask_path)):
+                    report.warnings.append(f"{doubt}.")
+                else:
+                    report.problems.append(f"{doubt}: it ignores the photo's EXIF rotation.")
             report.fingerprints[sample] = fingerprint(image)
             copies[report.fingerprints[sample]].append((split, sample.name))
-            cracks, pixels = cracks + np.count_nonzero(mask), pixels + mask.size
+            cracks, pixels = cracks + int(np.count_nonzero(mask)), pixels + mask.size
         report.crack_share[split] = cracks / max(pixels, 1)
 
     # Each of these masks is plain alone. Together they may be two classes of which one is crack.
@@ -79,10 +84,13 @@ def check_dataset(dataset: Dataset | str | os.PathLike, crack_value: CrackValue 
 
 
 def verify_for_training(*datasets: Dataset) -> list[Report]:
-    """Refuse datasets that cannot be trained on together. The reports hold their warnings."""
-    reports = [check_dataset(dataset) for dataset in datasets]
+    """Refuse datasets that cannot be trained on together; else, a report for each one on disk."""
+    # Generated pictures cannot be faulty, and drawing them all would take seconds.
+    on_disk = [dataset for dataset in datasets if dataset.name != "generated"]
+    reports = [check_dataset(dataset) for dataset in on_disk]
     problems = [problem for report in reports for problem in report.problems]
-    if not problems and not any(report.crack_share["train"] for report in reports):
+    has_cracks = len(on_disk) < len(datasets) or any(each.crack_share["train"] for each in reports)
+    if not problems and not has_cracks:
         problems.append(f"No training mask has a crack pixel. If some should: {HOW_TO_STATE}")
     if problems:
         names = ", ".join(map(str, datasets))
@@ -127,6 +135,13 @@ def _fits_better_turned(image: np.ndarray, mask: np.ndarray) -> bool:
     darkness = np.asarray(coarse) - grey
     fits = [darkness[each].mean() for each in candidates]
     return bool(max(fits) > max(darkness.std(), 4 * fits[0]))
+
+
+def _exif_rotation(path: Path) -> int:
+    if path.suffix.lower() == ".mat":
+        return 1
+    with Image.open(path) as image:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
 
 
 def _first(lines: list[str], count: int = 10) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from cracklib import paths
-from cracklib.data.catalogue import CATALOGUE, Source
+from cracklib.data.catalogue import CATALOGUE
 from cracklib.data.layouts import Pair, find_pairs, plain_stem
 from cracklib.data.masks import CrackValue
 from cracklib.data.samples import Dataset, FileSample, GeneratedSample, Sample
@@ -45,7 +45,7 @@ def available(name: str) -> bool:
     """Can this named dataset be loaded without a download?"""
     if name not in DATASET_NAMES:
         raise unknown("dataset", name, DATASET_NAMES)
-    return name == "generated" or _find_on_disk(name) is not None
+    return name == "generated" or len(_find_on_disk(name)) > 0
 
 
 def how_to_get(name: str) -> str:
@@ -70,39 +70,38 @@ def describe_datasets() -> str:
     return "\n".join(f"{name:{width}}  {state}" for name, state in rows)
 
 
-def published_pairs(source: Source, folder: Path) -> list[Pair]:
-    """The pairs of one published set. Its publisher's unlabelled photos are no fault."""
-    return [
-        pair
-        for pair in find_pairs(folder)[0]
-        if source.only in pair.picture.relative_to(folder.parent).as_posix().lower()
-    ]
-
-
-def _find_on_disk(name: str, crack_value: CrackValue = None) -> Dataset | None:
-    """The fuller of the copies under CRACKLIB_DATA and in the downloads folder."""
+def published_dataset(name: str, folder: Path, crack_value: CrackValue = None) -> Dataset:
+    """What `folder` holds of a named set. Its publisher's unlabelled photos are no fault."""
     source = CATALOGUE[name]
-    roots = [
-        Path(root).expanduser() for root in (os.getenv("CRACKLIB_DATA"), paths.DOWNLOADS) if root
+    pairs = [
+        p
+        for p in find_pairs(folder)[0]
+        if source.only in p.picture.relative_to(folder).as_posix().lower()
     ]
-    pairs = max(
-        (published_pairs(source, root.resolve() / source.folder) for root in roots), key=len
-    )
     stems = [plain_stem(pair.picture) for pair in pairs]
     photos = [found[1] if (found := re.search(source.photo, stem)) else stem for stem in stems]
     if source.split == "list":
         listed = listed_splits(name)
         splits = [listed.get("/".join(pair.picture.parts[-2:])) for pair in pairs]
     elif source.split == "folders":
-        splits = _splits_from_folders(pairs, photos)
+        given = [pair.split for pair in pairs]
+        photos = [f"{split}/{photo}" for split, photo in zip(given, photos, strict=True)]
+        if "test" not in given:  # the publisher's only held-out folder is the test
+            given = ["test" if split == "val" else split for split in given]
+        splits = _fill_splits(given, photos)
     else:
         splits = [split_by_lot(photo, source.split) for photo in photos]
-    if not any(splits):
-        return None
     # An archive may wrap the set in folders of its own, which are no part of a sample's name.
-    root = Path(os.path.commonpath([pair.picture.parent.parent for pair in pairs]))
+    root = Path(os.path.commonpath([pair.picture.parent.parent for pair in pairs] or [folder]))
     value = source.crack_value if crack_value is None else crack_value
     return Dataset(name, source.terms, _samples(root, pairs, photos, splits, value), source.pairs)
+
+
+def _find_on_disk(name: str, crack_value: CrackValue = None) -> Dataset:
+    """The fuller of the copies under CRACKLIB_DATA and in the downloads folder; it may be empty."""
+    roots = [root for root in (os.getenv("CRACKLIB_DATA"), str(paths.DOWNLOADS)) if root]
+    folders = (Path(root).expanduser().resolve() / CATALOGUE[name].folder for root in roots)
+    return max((published_dataset(name, folder, crack_value) for folder in folders), key=len)
 
 
 def _users_dataset(folder: Path, crack_value: CrackValue) -> Dataset:
@@ -113,13 +112,14 @@ def _users_dataset(folder: Path, crack_value: CrackValue) -> Dataset:
             f"in masks/, or name the mask of X.jpg X_mask.png."
         )
     photos = guess_photos([plain_stem(pair.picture) for pair in pairs])
-    samples = _samples(folder, pairs, photos, _splits_from_folders(pairs, photos), crack_value)
+    splits = _fill_splits([pair.split for pair in pairs], photos)
+    samples = _samples(folder, pairs, photos, splits, crack_value)
     return Dataset(str(folder), "Those of the folder's owner.", samples, unpaired=tuple(unpaired))
 
 
-def _splits_from_folders(pairs: list[Pair], photos: list[str]) -> list[str | None]:
+def _fill_splits(from_folders: list[str | None], photos: list[str]) -> list[str | None]:
     """Follow the split folders, and cut what they lack out of the training photos."""
-    given = [pair.split or "train" for pair in pairs]
+    given = [split or "train" for split in from_folders]
     if "val" in given:
         return list(given)
     training = {photo for photo, split in zip(photos, given, strict=True) if split == "train"}

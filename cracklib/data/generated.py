@@ -124,6 +124,6 @@ def _photograph(
     softness, grain = rng.uniform(0.35, 0.7), rng.standard_normal(relief.shape, np.float32)
     pixels = colour * light
     if shade is not None:  # lit by the sky alone, a shadow is bluish
-        pixels *= 1 - rng.uniform(0.25, 0.5) * shade * np.float32([1.04, 1, 0.93])[:, None, None]
+        pixels *= 1 - rng.uniform(0.25, 0.5) * shade * np.array([1.04, 1, 0.93])[:, None, None]
     pixels = ndimage.gaussian_filter(pixels, (0, softness, softness), radius=1) + 0.008 * grain
     return np.stack((255 * pixels.clip(0, 1)).astype(np.uint8), axis=2)

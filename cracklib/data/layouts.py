@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 from cracklib.data.pictures import JPEG_SUFFIXES, PICTURE_SUFFIXES, is_junk
 
+Key = tuple[str, ...]  # folders, then a file name
+
 MASK_MARKS = ("_lab", "_label", "_gt", "_mask", "-mask")
 _ROLE = re.compile(
     r"(?:^|[-_ ]|(?<=cropped)|(?<=\d))"  # as in `images`, `val_img`, `croppedimg`, `tree200rgb`
@@ -30,7 +32,8 @@ class Pair(NamedTuple):
 
 def find_pairs(folder: Path) -> tuple[list[Pair], list[str]]:
     """The pairs at any depth under `folder`, sorted, and a line for each file left over."""
-    photos, masks = defaultdict(list), defaultdict(list)
+    photos: dict[Key, list[Path]] = defaultdict(list)
+    masks: dict[Key, list[Path]] = defaultdict(list)
     for path in _files(folder):
         key, is_mask = _key_and_role(path.relative_to(folder))
         (masks if is_mask else photos)[key].append(path)
@@ -51,8 +54,13 @@ def find_pairs(folder: Path) -> tuple[list[Pair], list[str]]:
             problems += [f"{path} has no photo." for path in its_masks]
 
     # Some sets hold each pair twice: once in a pool, and once under train/ or test/.
-    placed = {pair.picture.name for pair in pairs if pair.split}
-    return [pair for pair in pairs if pair.split or pair.picture.name not in placed], problems
+    placed = {pair.picture.name: pair.picture for pair in pairs if pair.split}
+
+    def is_spare(pair: Pair) -> bool:
+        twin = None if pair.split else placed.get(pair.picture.name)
+        return twin is not None and twin.stat().st_size == pair.picture.stat().st_size
+
+    return [pair for pair in pairs if not is_spare(pair)], problems
 
 
 def plain_stem(path: Path) -> str:
@@ -68,7 +76,7 @@ def _files(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.suffix.lower() in {".mat", *PICTURE_SUFFIXES})
 
 
-def _key_and_role(path: Path) -> tuple[tuple[str, ...], bool]:
+def _key_and_role(path: Path) -> tuple[Key, bool]:
     """What a photo's path shares with its mask's, and whether this one is the mask's."""
     folders, is_mask = [part.lower() for part in path.parent.parts], False
     for depth in reversed(range(len(folders))):

@@ -34,7 +34,7 @@ def read_mask_and_value(
     image = decode(path)
     labels, is_colour = _labels(image)
     values = np.union1d(labels[labels != 0], labels.min())
-    is_blurred = image.format == "JPEG" or len(values) > MOST_LABELS
+    is_blurred = image.format == "JPEG" or (len(values) > MOST_LABELS and values[-1] > JPEG_NOISE)
     if is_blurred:
         labels, values = _sharpen(_brightness(labels) if is_colour else labels)
 
@@ -45,6 +45,8 @@ def read_mask_and_value(
         if is_colour and not is_blurred:
             return labels == (value if stated_colour else value * 0x010101), None
         level = _brightness(np.array(value)) if stated_colour else value
+        if is_blurred and 0 < level <= JPEG_NOISE:
+            raise CracklibError(f"{path} is too blurred to hold the value {value}. Save it as PNG.")
         return np.abs(labels - level) <= (JPEG_NOISE if is_blurred else 0), None
 
     mask = labels != 0
@@ -66,8 +68,9 @@ def _labels(image: Image.Image) -> tuple[np.ndarray, bool]:
         return np.asarray(image.convert("L")).astype(np.int32), False
     pixels = np.asarray(image.convert("RGBA")).astype(np.int32)
     colour, alpha = pixels[..., :3], pixels[..., 3:]
-    if np.ptp(alpha) > 0:  # strokes on a transparent layer, which may be black ones
-        colour = colour * (alpha > 127)
+    # Strokes on a transparent layer, which may be black ones, or a layer with nothing on it.
+    if np.ptp(alpha) > 0 or not (alpha.any() or np.ptp(colour, axis=(0, 1)).any()):
+        colour = colour * (alpha > alpha.max() / 2)
         colour = colour if colour.any() else np.repeat(alpha, 3, axis=2)
     red, green, blue = np.moveaxis(colour, 2, 0)
     if np.array_equal(red, green) and np.array_equal(red, blue):

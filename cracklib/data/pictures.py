@@ -26,10 +26,9 @@ def read_picture(source: PictureSource) -> np.ndarray:
     image = ImageOps.exif_transpose(source) if isinstance(source, Image.Image) else decode(source)
     if has_deep_levels(image):
         levels = np.asarray(image)
-        # Pillow holds some 16-bit files as 32-bit integers.
-        return _array_to_rgb(
-            levels.astype(np.uint16) if levels.max() > 255 and image.mode == "I" else levels
-        )
+        if image.mode == "I" and levels.max() > 255:  # 16 bits, held as 32-bit integers
+            levels = levels.clip(0, 65535).astype(np.uint16)
+        return _array_to_rgb(levels, source if isinstance(source, str | os.PathLike) else "It")
     if image.mode == "P":
         image = image.convert("RGBA")  # straight to RGB warns if the palette has transparency
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))
@@ -73,7 +72,7 @@ def has_deep_levels(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
-def _array_to_rgb(array: np.ndarray) -> np.ndarray:
+def _array_to_rgb(array: np.ndarray, name: object = "It") -> np.ndarray:
     pixels = array[..., None] if array.ndim == 2 else array
     if pixels.ndim != 3 or pixels.shape[2] > 4 or pixels.size == 0:
         raise CracklibError(f"A picture's shape is (H, W) or (H, W, 3), not {array.shape}.")
@@ -84,7 +83,7 @@ def _array_to_rgb(array: np.ndarray) -> np.ndarray:
         low, high = float(pixels.min()), float(pixels.max())
         if not (low > -1e-3 and high < white + 1e-3):
             raise CracklibError(
-                f"A {array.dtype} picture runs from 0 to {white}, not from {low:g} to {high:g}."
+                f"A {array.dtype} picture runs from 0 to {white}. {name} has {low:g} to {high:g}."
             )
         pixels = np.rint(pixels * np.float32(255 / white)).astype(np.uint8)
     return np.broadcast_to(pixels, (*pixels.shape[:2], 3)).copy()

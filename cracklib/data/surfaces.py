@@ -133,4 +133,4 @@ def _across_line(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     """Each pixel's signed distance from a random straight line."""
     angle = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.25)
     y, x = (np.arange(side) - side * rng.uniform(0.15, 0.85) for side in shape)
-    return np.float32(y[:, None] * np.cos(angle)) + np.float32(x * np.sin(angle))
+    return (y[:, None] * np.cos(angle) + x * np.sin(angle)).astype(np.float32)

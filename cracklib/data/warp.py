@@ -35,7 +35,8 @@ def warp(
 
     cos, sin = math.cos(angle), math.sin(angle)
     to_source = np.array([[cos, -sin], [sin, cos]]) / scale
-    offsets = np.indices(size, np.float32) - np.float32((size - 1) / 2).reshape(2, 1, 1)
+    offsets = np.indices(size.tolist(), np.float32)
+    offsets -= (size.astype(np.float32)[:, None, None] - 1) / 2
     bend = np.zeros_like(offsets)
     if elastic:  # random displacements about 64 pixels apart, smoothly joined
         knots = torch.from_numpy(rng.normal(0, elastic, (1, 2, *(size // 64 + 2)))).float()
@@ -54,8 +55,8 @@ def warp(
 
     # grid_sample wants (x, y), from −1 to 1 across its input.
     unit = 2 / (extent[:, None] - 1)
-    grid = np.float32(to_source * unit)[::-1].copy() @ (offsets + bend).reshape(2, -1)
-    grid += np.float32(centre[:, None] * unit - 1)[::-1]
+    grid = (to_source * unit)[::-1].astype(np.float32) @ (offsets + bend).reshape(2, -1)
+    grid += (centre[:, None] * unit - 1)[::-1].astype(np.float32)
     grid = torch.from_numpy(grid).T.reshape(1, *size, 2)
     sampled = F.grid_sample(torch.from_numpy(planes)[None], grid, align_corners=True)[0].numpy()
     warped_mask = sampled[3] > 0.5
@@ -74,12 +75,12 @@ def warp(
 def _hairlines(mask: np.ndarray, scale: float) -> np.ndarray:
     """Closely spaced points along the parts of a mask that are too thin to survive sampling."""
     width = max(2, math.ceil(math.sqrt(2) / scale))
-    shifts = [(step, axis) for axis in (0, 1) for step in [1] * (width - 1)]
+    axes = [0, 1] * (width - 1)
     wide = mask  # a morphological opening: erode, then dilate
-    for step, axis in shifts:
-        wide = wide & np.roll(wide, step, axis)
-    for step, axis in shifts:
-        wide = wide | np.roll(wide, -step, axis)
+    for axis in axes:
+        wide = wide & np.roll(wide, 1, axis)
+    for axis in axes:
+        wide = wide | np.roll(wide, -1, axis)
     thin = np.stack(np.divmod(np.flatnonzero(mask & ~wide), mask.shape[1]), axis=1)
     around = (thin[:, None] + NEIGHBOURS).clip(0, np.array(mask.shape) - 1)
     pixel, neighbour = np.nonzero(mask[around[..., 0], around[..., 1]])

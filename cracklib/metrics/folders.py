@@ -41,11 +41,11 @@ def score_folders(
         raise unknown("protocol", protocol, PROTOCOLS)
     files = _pair_files(Path(predictions), Path(masks))
     # One faint prediction may peak at 1. If they all do, they were saved as 0/1.
-    gain = 1 if any(read_picture(path).max() > 1 for path, _ in files) else 255
+    gain = 1 if any(_read_grey(path).max() > 1 for path, _ in files) else 255
 
     def pairs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for path, mask_path in files:
-            levels, mask = read_picture(path).max(axis=2) * gain, read_mask(mask_path, crack_value)
+            levels, mask = _read_grey(path) * gain, read_mask(mask_path, crack_value)
             if protocol == "paper" and levels.shape == (PAPER_SIZE, PAPER_SIZE) != mask.shape:
                 mask = resize_mask(mask)
             require_same_size(levels, mask, path, mask_path)
@@ -54,6 +54,13 @@ def score_folders(
     if protocol == "paper":
         return paper_scores(pairs())
     return strict_scores(((levels / 255, mask) for levels, mask in pairs()), threshold)
+
+
+def _read_grey(path: Path) -> np.ndarray:
+    red, green, blue = read_picture(path).transpose(2, 0, 1)
+    if not np.array_equal(red, green) or not np.array_equal(red, blue):
+        raise CracklibError(f"{path} is in colour. A prediction is grey, with white for crack.")
+    return red
 
 
 def _pair_files(predictions: Path, masks: Path) -> list[tuple[Path, Path]]:

@@ -17,6 +17,7 @@ def strict_scores(
     shape_scores: bool = True,
 ) -> dict[str, float]:
     """Scores of (probability, mask) pairs. `shape_scores=False` skips the two slow ones."""
+    threshold = round(threshold, 3)  # as the counts do
     pictures, centre_lines, tolerant = [], np.zeros(4), np.zeros(4)
     for probability, mask in pairs:
         probability, mask = np.asarray(probability), np.asarray(mask)
