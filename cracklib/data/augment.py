@@ -81,8 +81,9 @@ class Augmentation:
         # All but gamma are linear in the colour, so one 3×3 matrix and an offset do them at once.
         mix = (saturation * np.eye(3) + (1 - saturation) * LUMA[:, None]) * tint
         offset = float(brightness * (1 - contrast) * pixels[::4, ::4].mean())
-        mixed = pixels.reshape(-1, 3) @ (brightness * contrast * mix).astype(np.float32) + offset
-        return np.exp(np.log(mixed.clip(1e-6, 1)) * float(gamma)).reshape(pixels.shape)
+        # Row by row: one large product would wake BLAS threads, which then compete with torch's.
+        mixed = pixels @ (brightness * contrast * mix).astype(np.float32) + offset
+        return np.exp(np.log(mixed.clip(1e-6, 1)) * float(gamma))
 
     def _degrade(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if rng.random() < self.blur:

@@ -55,7 +55,8 @@ def warp(
 
     # grid_sample wants (x, y), from −1 to 1 across its input.
     unit = 2 / (extent[:, None] - 1)
-    grid = (to_source * unit)[::-1].astype(np.float32) @ (offsets + bend).reshape(2, -1)
+    matrix = (to_source * unit)[::-1].astype(np.float32)
+    grid = np.einsum("ij,jn->in", matrix, (offsets + bend).reshape(2, -1))
     grid += (centre[:, None] * unit - 1)[::-1].astype(np.float32)
     grid = torch.from_numpy(grid).T.reshape(1, *size, 2)
     sampled = F.grid_sample(torch.from_numpy(planes)[None], grid, align_corners=True)[0].numpy()

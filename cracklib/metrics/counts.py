@@ -71,11 +71,8 @@ def histogram(levels: np.ndarray, mask: np.ndarray, top: int) -> np.ndarray:
             f"A prediction of shape {levels.shape} needs a boolean mask of that shape, "
             f"not {mask.dtype} {mask.shape}."
         )
-    # Most of a picture is at level 0, which is quicker to infer than to count.
-    everything = np.bincount(levels[levels > 0], minlength=top + 1)
-    everything[0] = levels.size - everything.sum()
-    crack = np.bincount(levels[mask], minlength=top + 1)
-    return np.stack([everything - crack, crack])
+    bins = levels + mask * np.int16(top + 1)  # crack pixels go to a second set of bins
+    return np.bincount(bins.ravel(), minlength=2 * (top + 1)).reshape(2, top + 1)
 
 
 def counts_above(histogram: np.ndarray, level: int | np.ndarray) -> Counts:
