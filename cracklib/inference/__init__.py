@@ -1,0 +1,15 @@
+"""Running a trained model on pictures."""
+
+from cracklib.inference.devices import default_device, gains_from_bfloat16
+from cracklib.inference.prediction import Prediction, predict
+from cracklib.inference.tiling import evaluating, picture_logits, to_batch
+
+__all__ = [
+    "Prediction",
+    "default_device",
+    "evaluating",
+    "gains_from_bfloat16",
+    "picture_logits",
+    "predict",
+    "to_batch",
+]

@@ -1,0 +1,26 @@
+"""The networks, their typed configurations, and their checkpoints."""
+
+from cracklib.models.checkpoints import DEFAULT_MODEL, load_model, save_model, shipped_models
+from cracklib.models.hfr_mamba import HFRMamba, HFRMambaConfig
+from cracklib.models.mixercseg import MixerCSeg, MixerCSegConfig
+from cracklib.models.registry import MODELS, build_model, model_config
+from cracklib.models.segmenter import Segmenter, Usage
+from cracklib.models.unet import UNet, UNetConfig
+
+__all__ = [
+    "DEFAULT_MODEL",
+    "MODELS",
+    "HFRMamba",
+    "HFRMambaConfig",
+    "MixerCSeg",
+    "MixerCSegConfig",
+    "Segmenter",
+    "UNet",
+    "UNetConfig",
+    "Usage",
+    "build_model",
+    "load_model",
+    "model_config",
+    "save_model",
+    "shipped_models",
+]

@@ -1,0 +1,50 @@
+"""What all the networks have in common."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from cracklib.errors import CracklibError
+from cracklib.options import Count, Fraction, Options
+
+
+class Usage(Options):
+    """How trained weights should be run, and what they have seen. Checkpoints carry it."""
+
+    threshold: Fraction = 0.5
+    """A pixel is crack where its probability is above this."""
+    tile: Count = 512
+    """Larger pictures are predicted in tiles of this side."""
+    resize: Count | None = None
+    """Training resized every picture to this square, so prediction does too."""
+    seen: tuple[str, ...] = ()
+    """Fingerprints of the photos that trained or selected these weights."""
+    runs: tuple[dict[str, Any], ...] = ()
+    """The training runs behind the weights, oldest first."""
+
+
+class Segmenter(nn.Module):
+    """Pictures (b, 3, H, W) in [0, 1] → crack logits (b, 1, H, W), for any H, W ≥ 1."""
+
+    name = ""
+
+    def __init__(self, config: Options) -> None:
+        super().__init__()
+        self.config = config
+        self.usage = Usage()
+
+    def segment(self, x: Tensor) -> list[Tensor]:
+        """Normalised pictures → the logits, then any coarser ones that training supervises."""
+        raise NotImplementedError
+
+    def forward(self, images: Tensor, side_outputs: bool = False) -> Tensor | list[Tensor]:
+        """With `side_outputs`, the whole list that `segment` returns."""
+        if images.ndim != 4 or images.shape[1] != 3 or not images.is_floating_point():
+            raise CracklibError(
+                "A model takes floats in [0, 1] of shape (batch, 3, H, W), not "
+                f"{images.dtype} {tuple(images.shape)}. cracklib.predict takes any picture."
+            )
+        x = torch.empty_like(images, memory_format=torch.channels_last).copy_(images)
+        outputs = self.segment((x - 0.5) * 4)
+        return outputs if side_outputs else outputs[0]

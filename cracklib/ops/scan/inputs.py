@@ -1,0 +1,75 @@
+"""What every scan backend takes.
+
+Dimension names, here and in the rest of the package:
+
+    b  batch
+    g  groups; in a picture, the four scan directions
+    d  channels of one group
+    n  state size (N in the papers)
+    l  sequence length (L); in a picture, h · w
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+class ScanInputs(NamedTuple):
+    """h = exp(ΔA)·h + Δ·B·u and y = C·h + D·u (MixerCSeg Eq. 4 and 6). Any strides."""
+
+    u: Tensor  # (b, g, d, l)
+    delta: Tensor  # (b, g, d, l), before the bias and the softplus
+    A: Tensor  # (g, d, n), negative
+    B: Tensor  # (b, g, n, l)
+    C: Tensor  # (b, g, n, l)
+    D: Tensor  # (g, d)
+    delta_bias: Tensor  # (g, d)
+    delta_softplus: bool = True
+    # (g, l): step t of group g reads and writes token order[g, t]. None is first to last.
+    order: Tensor | None = None
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """The seven arguments that take a gradient."""
+        return self[:7]
+
+    def with_tensors(self, *tensors: Tensor) -> "ScanInputs":
+        return self._replace(**dict(zip(self._fields[:7], tensors, strict=True)))
+
+    def step_sizes(self) -> Tensor:
+        """Δ itself, (b, g, d, l)."""
+        delta = self.delta + self.delta_bias[..., None]
+        return F.softplus(delta) if self.delta_softplus else delta
+
+    def in_scan_order(self) -> "ScanInputs":
+        """Copies of the sequences, with each group's tokens in the order it visits them."""
+        if self.order is None:
+            return self
+        u, delta, B, C = (take_tokens(x, self.order) for x in (self.u, self.delta, self.B, self.C))
+        return self._replace(u=u, delta=delta, B=B, C=C, order=None)
+
+    def restore_order(self, y: Tensor) -> Tensor:
+        """Undo `in_scan_order` for a result (b, g, d, l)."""
+        return y if self.order is None else take_tokens(y, self.order.argsort())
+
+
+# Returns y (b, g, d, l) and the last state (b, g, d, n).
+Scan = Callable[[ScanInputs], tuple[Tensor, Tensor]]
+
+
+def take_tokens(x: Tensor, order: Tensor) -> Tensor:
+    """x (b, g, d, l) with the tokens of group g rearranged by order[g]."""
+    return torch.gather(x, -1, order[:, None].expand(x.shape))
+
+
+def on_ordered_copies(scan: Scan) -> Scan:
+    """Let a backend that only walks first to last follow `inputs.order`."""
+
+    def ordered(inputs: ScanInputs) -> tuple[Tensor, Tensor]:
+        y, state = scan(inputs.in_scan_order())
+        return inputs.restore_order(y), state
+
+    return ordered

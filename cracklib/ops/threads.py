@@ -1,0 +1,70 @@
+"""Running a compiled kernel on torch's own threads.
+
+A second pool would fight torch's for the same cores: OpenMP workers keep spinning for
+milliseconds after each operator, which is as long as a whole scan takes.
+"""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+
+import joblib
+import torch
+
+_PIECES_PER_THREAD = 4  # a slow or busy core then holds up only a small piece
+_Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+def respect_cpu_limit() -> None:
+    """Torch counts the host's cores, even in a container that may use only two of them."""
+    allowed = joblib.cpu_count()
+    if allowed < torch.get_num_threads():
+        torch.set_num_threads(allowed)
+
+
+@cache
+def _openmp_launcher() -> Callable[..., None] | None:
+    """The `parallel` entry point of the OpenMP runtime that torch loaded, if it exports one."""
+    launcher = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    if launcher is not None:
+        launcher.argtypes = [_Callback, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
+        launcher.restype = None
+    if hasattr(os, "register_at_fork"):
+        # A forked child inherits the pool but not its threads, and would wait for them forever.
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+    return launcher
+
+
+def run_in_parallel(kernel: Callable[..., None], tasks: int, *arguments: object) -> None:
+    """Call `kernel(first, stop, *arguments)` on pieces of `range(tasks)`. It must drop the GIL."""
+    threads = min(torch.get_num_threads(), tasks)
+    count = min(tasks, threads * _PIECES_PER_THREAD)
+    pieces = iter(list(pairwise(tasks * i // count for i in range(count + 1))))
+    failures: list[BaseException] = []
+
+    def work(_: object = None) -> None:
+        # Decaying states reach subnormal numbers, which many processors handle 100 times slower.
+        was_flushing = sys.float_info.min / 2 == 0
+        try:
+            torch.set_flush_denormal(True)
+            for first, stop in pieces:
+                kernel(first, stop, *arguments)
+        except BaseException as failure:  # even Ctrl-C: nothing can be raised through OpenMP
+            failures.append(failure)
+        finally:
+            torch.set_flush_denormal(was_flushing)
+
+    launcher = _openmp_launcher()
+    if threads == 1:
+        work()
+    elif launcher is not None:
+        launcher(_Callback(work), None, threads, 0)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            pool.map(work, range(threads))
+    if failures:
+        raise failures[0]

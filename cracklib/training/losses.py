@@ -1,0 +1,48 @@
+"""Both papers' losses, as one function with different weights."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from cracklib.ops.processes import sum_over_processes
+
+
+def dice_loss(logits: Tensor, masks: Tensor, squared: bool = False) -> Tensor:
+    """1 - Dice over the whole batch. `squared` is HFR-Mamba's Eq. 10.
+
+    One pixel of smoothing makes a correct empty prediction cost nothing.
+    """
+    p = logits.sigmoid()
+    sums = torch.stack([(p * masks).sum(), (p.square() if squared else p).sum(), masks.sum()])
+    overlap, predicted, labelled = sum_over_processes(sums)
+    return 1 - (2 * overlap + 1) / (predicted + labelled + 1)
+
+
+def side_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """HFR-Mamba's Eq. 8. The mask shrinks by averaging: picking pixels would drop thin cracks."""
+    factor = 1
+    while any(side * factor < full for side, full in zip(logits.shape, masks.shape, strict=True)):
+        factor *= 2
+    return F.binary_cross_entropy_with_logits(logits, F.avg_pool2d(masks, factor, ceil_mode=True))
+
+
+def segmentation_loss(
+    outputs: Sequence[Tensor],
+    masks: Tensor,
+    bce: float = 1.0,
+    dice: float = 1.0,
+    sides: float = 0.4,
+    squared_dice: bool = False,
+) -> Tensor:
+    """The weighted sum, for `outputs = model(images, side_outputs=True)`.
+
+    MixerCSeg uses bce = 1 and dice = 5. HFR-Mamba's Eq. 9 is bce = 0, dice = 1, sides = λ = 0.4.
+    """
+    logits, *side_logits = (x.float() for x in outputs)
+    return (
+        bce * F.binary_cross_entropy_with_logits(logits, masks)
+        + dice * dice_loss(logits, masks, squared_dice)
+        + sides * sum(side_loss(x, masks) for x in side_logits)
+    )

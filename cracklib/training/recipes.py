@@ -1,0 +1,128 @@
+"""How a model is trained: the typed recipe and the three presets."""
+
+import math
+from dataclasses import asdict, replace
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from cracklib.data import NO_AUGMENTATION, Augmentation
+from cracklib.errors import unknown
+from cracklib.models import model_config
+from cracklib.options import Count, Fraction, Options, Weight
+
+PRESETS = ("smoke", "laptop", "paper")
+
+
+class Recipe(Options):
+    steps: Count = 1000
+    epochs: Count | None = None
+    """Passes over the training list. If given, it decides the steps."""
+    batch_size: Count = 8
+    """Over all processes together."""
+    resize: Count | None = None
+    """Resize every picture to this square first, in training and ever after."""
+    crop: Count | None = 160
+    tile: Count = 768
+    """The side of the tiles that the trained model predicts on."""
+    augmentation: Augmentation = Augmentation()
+    mix: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    """Further datasets to train on, each with a weight. The main one weighs 1."""
+
+    learning_rate: Annotated[float, Field(gt=0)] = 3e-3
+    schedule: Literal["cosine", "polynomial", "constant"] = "cosine"
+    warmup: Fraction = 0.05
+    """The share of the steps over which the learning rate rises."""
+    weight_decay: Weight = 0.05
+    decay_everything: bool = False
+    """Also decay norms, biases and the scan's A, D and Δ bias."""
+    clip: Annotated[float, Field(gt=0)] | None = 1.0
+    """The largest gradient norm."""
+    average: Annotated[float, Field(ge=0, lt=1)] = 0.995
+    """The decay of a moving average of the weights, which is what is validated. 0 is none."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    bce: Weight = 1.0
+    dice: Weight = 1.0
+    sides: Weight = 0.4
+    """λ, the weight of deep supervision."""
+    squared_dice: bool = False
+
+    validations: Count = 10
+    """How many times the model is validated, evenly spread."""
+    validation_pictures: Count | None = None
+    """Validate on no more than these."""
+
+    def total_steps(self, pictures: int) -> int:
+        return math.ceil(self.epochs * pictures / self.batch_size) if self.epochs else self.steps
+
+    def rate_at(self, step: int, steps: int) -> float:
+        done = step / steps
+        decay = {
+            "cosine": (1 + math.cos(math.pi * done)) / 2,
+            "polynomial": (1 - done) ** 0.9,
+            "constant": 1.0,
+        }
+        return (
+            self.learning_rate
+            * decay[self.schedule]
+            * min(1, (step + 1) / max(self.warmup * steps, 1))
+        )
+
+
+_AS_PUBLISHED = Recipe(
+    warmup=0, clip=None, average=0, precision="float32", decay_everything=True, validations=50
+)
+# Sections 3.6 and 4.2; the schedule and the weight decay are from the released code.
+_MIXERCSEG = _AS_PUBLISHED.replace(
+    epochs=50, batch_size=1, resize=512, crop=None, tile=512, augmentation=NO_AUGMENTATION,
+    learning_rate=5e-4, schedule="polynomial", weight_decay=0.01, bce=1, dice=5,
+)  # fmt: skip
+# Section 4.3. It names flips, crops and deformation; their strengths are ours.
+_HFR_MAMBA = _AS_PUBLISHED.replace(
+    steps=80_000, batch_size=4, resize=400, crop=400, tile=400,
+    augmentation=replace(NO_AUGMENTATION, flip=True, scale=(1, 1.4), elastic=3),
+    learning_rate=1e-4, schedule="constant", weight_decay=0, bce=0, dice=1, squared_dice=True,
+)  # fmt: skip
+
+# Steps, not minutes, so that a seed gives one result however fast the machine is.
+_LAPTOP: dict[str, dict[str, Any]] = {
+    "mixercseg-fast": {"steps": 4000},
+    "hfr-mamba-tiny": {"steps": 4500},
+    "unet": {"steps": 2500},
+    "mixercseg": {"steps": 1500, "batch_size": 4, "crop": 128, "tile": 128, "learning_rate": 2e-3},
+    "hfr-mamba": {"steps": 900, "batch_size": 4, "crop": 128, "learning_rate": 1e-3},
+}
+
+
+def preset_recipe(preset: str, model: str) -> Recipe:
+    model_config(model)  # refuses an unknown name
+    if preset == "paper":
+        return _HFR_MAMBA if model.startswith("hfr-mamba") else _MIXERCSEG
+    laptop = Recipe(**_LAPTOP[model])
+    if preset == "laptop":
+        return laptop
+    if preset == "smoke":
+        steps = 20 if model == "hfr-mamba" else 80
+        return laptop.replace(
+            steps=steps, batch_size=4, crop=96, validations=2, validation_pictures=4
+        )
+    raise unknown("preset", preset, PRESETS)
+
+
+def apply_settings(
+    model: Options, recipe: Recipe, settings: dict[str, Any]
+) -> tuple[Options, Recipe]:
+    """Send each setting to the model's options, the recipe or its augmentation, whichever has it."""
+    homes = [dict(model), dict(recipe), asdict(recipe.augmentation)]
+    for name in settings:
+        if not any(name in home for home in homes):
+            raise unknown("option", name, [key for home in homes for key in home])
+    of_model, of_recipe, of_augmentation = (
+        {name: value for name, value in settings.items() if name in home} for home in homes
+    )
+    if "steps" in of_recipe:
+        of_recipe.setdefault("epochs", None)
+    recipe = recipe.replace(**of_recipe)
+    augmentation = replace(recipe.augmentation, **of_augmentation)
+    return model.replace(**of_model), recipe.replace(augmentation=augmentation)

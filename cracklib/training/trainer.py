@@ -1,0 +1,92 @@
+"""One training step: forward, loss, backward, update, and the moving average of the weights."""
+
+import copy
+import math
+import timeit
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from accelerate import Accelerator
+from torch import nn
+
+from cracklib.errors import CracklibError
+from cracklib.inference import default_device, gains_from_bfloat16
+from cracklib.ops.processes import sum_over_processes
+from cracklib.training.evaluation import probabilities
+from cracklib.training.losses import segmentation_loss
+from cracklib.training.plan import Plan
+from cracklib.training.recipes import Recipe
+
+
+def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    """AdamW, which with no weight decay is Adam."""
+    decayed, spared = [], []
+    for name, parameter in model.named_parameters():
+        is_matrix = name.endswith("weight") and parameter.ndim > 1
+        (decayed if is_matrix or recipe.decay_everything else spared).append(parameter)
+    groups = [{"params": decayed}, {"params": spared, "weight_decay": 0.0}]
+    return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+
+
+class Trainer:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, recipe = plan, plan.recipe
+        self.accelerator = Accelerator(cpu=default_device().type == "cpu")
+        self.device = self.accelerator.device
+        self.bfloat16 = recipe.precision == "bfloat16" or (
+            recipe.precision == "auto" and gains_from_bfloat16(self.device)
+        )
+        self.model = plan.model.to(self.device).train()
+        self.average = copy.deepcopy(self.model) if recipe.average else self.model
+        self.optimizer = make_optimizer(self.model, recipe)
+        self.distributed_model = self.accelerator.prepare(self.model)
+        self._parameters = list(self.model.parameters())
+        self._averaged, self._latest = (
+            [x for x in model.state_dict().values() if x.is_floating_point()]
+            for model in (self.average, self.model)
+        )
+
+    def step(self, step: int) -> float:
+        """Train on the batch of this step, and return its loss."""
+        recipe, processes = self.plan.recipe, self.accelerator.num_processes
+        batch = self.plan.batches.batch(step, self.accelerator.process_index, processes)
+        images, masks = (x.to(self.device, non_blocking=True) for x in batch)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+            outputs = self.distributed_model(images, side_outputs=True)
+        loss = segmentation_loss(
+            outputs, masks, recipe.bce, recipe.dice, recipe.sides, recipe.squared_dice
+        )
+        self.optimizer.zero_grad()
+        self.accelerator.backward(loss)
+        norm = nn.utils.clip_grad_norm_(
+            self._parameters, recipe.clip or math.inf, foreach=self.device.type != "mps"
+        )
+        mean_loss = sum_over_processes(loss.detach()).item() / processes
+        if not math.isfinite(mean_loss + norm.item()):
+            raise CracklibError(
+                f"The loss or its gradient is not finite at step {step + 1}. The last checkpoint "
+                "is intact. Try a lower learning_rate, or precision=float32."
+            )
+        for group in self.optimizer.param_groups:
+            group["lr"] = recipe.rate_at(step, self.plan.steps)
+        self.optimizer.step()
+        if recipe.average:
+            # A short memory at first, so that the random start is soon forgotten.
+            decay = min(recipe.average, step / (step + 9))
+            torch._foreach_lerp_(self._averaged, self._latest, 1 - decay)
+        return mean_loss
+
+
+def estimate_seconds(plan: Plan) -> float:
+    """How long the plan takes on this machine, from a few timed steps on a copy of its model."""
+    trainer = Trainer(replace(plan, model=copy.deepcopy(plan.model)))
+
+    def fastest(work: Callable[[], object]) -> float:
+        """The first call compiles and fills caches; slow work gets only one more."""
+        times = timeit.repeat(work, number=1, repeat=2)
+        return min(times + timeit.repeat(work, number=1, repeat=4 * (times[1] < 0.5)))
+
+    step = fastest(lambda: trainer.step(0))
+    picture = fastest(lambda: list(probabilities(trainer.model, plan.validation[:1])))
+    return plan.steps * step + plan.recipe.validations * len(plan.validation) * picture
