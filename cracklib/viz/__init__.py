@@ -1,0 +1,1 @@
+"""Figures and explorers. Each module is imported by name, so that none pays for another."""
