@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cracklib.blocks.attention import SelfAttention
-from cracklib.blocks.layers import Probe, make_norm, pointwise
+from cracklib.blocks.layers import ChannelNorm, Probe, make_norm, pointwise
 from cracklib.blocks.ss2d import SS2D
 from cracklib.ops import ScanInputs, sum_directions, to_picture, to_sequences
 from cracklib.options import Count, Fraction, Options
@@ -33,6 +33,17 @@ class TransMixerOptions(Options):
     """Attend to key_grid² averaged regions instead of every token."""
     local_pool: Literal["max", "average"] = "max"
     local_norm: Literal["group", "channel"] = "group"
+
+
+class GlobalAttention(SelfAttention):
+    """The global branch. The scan's output has no bound, and without a norm the softmax blows up."""
+
+    def __init__(self, channels: int, inner: int, options: TransMixerOptions) -> None:
+        super().__init__(channels, options.heads, options.key_grid, inner)
+        self.norm = ChannelNorm(channels)
+
+    def forward(self, y: Tensor) -> Tensor:
+        return super().forward(self.norm(y))
 
 
 class LocalRefinement(nn.Module):
@@ -96,7 +107,7 @@ class TransMixer(SS2D):
         self.attention: nn.Module | None = None
         self.refinement: nn.Module | None = None
         if options.global_branch:
-            self.attention = SelfAttention(global_width, heads, options.key_grid, inner=count)
+            self.attention = GlobalAttention(global_width, count, options)
         if options.local_branch:
             self.refinement = LocalRefinement(local_width, options)
 
