@@ -1,6 +1,6 @@
 """The short convolution ahead of the scan in a 1-D Mamba block: no token sees a later one."""
 
-from functools import cache
+from functools import cache, partial
 
 import torch
 import torch.nn.functional as F
@@ -10,8 +10,9 @@ from cracklib.errors import CracklibError, unknown
 from cracklib.ops.probing import announce_fallback, find_fault
 
 ACTIVATIONS = ("silu", "swish")  # two names for one function
+KERNEL_DEVICE = "cuda"
 KERNEL_WIDTHS = (2, 3, 4)
-KERNEL_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+KERNEL_DTYPES = {torch.float32, torch.float16, torch.bfloat16}
 
 
 def causal_conv1d(
@@ -37,7 +38,7 @@ def causal_conv1d(
         )
     if bias is not None and bias.shape != (len(weight),):
         raise CracklibError(f"bias should be ({len(weight)},), not {tuple(bias.shape)}.")
-    suits_kernel = weight.shape[1] in KERNEL_WIDTHS and x.dtype in KERNEL_DTYPES
+    suits_kernel = weight.shape[1] in KERNEL_WIDTHS and {x.dtype, weight.dtype} <= KERNEL_DTYPES
     convolve = _fused if suits_kernel and _kernel_works(x.device) else _plain
     return convolve(x, weight, bias, activation)
 
@@ -55,23 +56,25 @@ def _fused(x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | Non
     from causal_conv1d import causal_conv1d_fn
 
     # Its channels-last kernel rejects any size or stride that is not a multiple of eight.
-    if x.stride(2) != 1 or x.stride(1) == 1:
+    if x.stride(2) != 1:
         x = x.clone(memory_format=torch.contiguous_format)
+    bias = None if bias is None else bias.to(weight.dtype)
     return causal_conv1d_fn(x, weight, bias, activation=activation)
 
 
 @cache
 def causal_conv_fault(device: torch.device) -> str | None:
     """Why causal-conv1d's kernel cannot be used on the device, or None if a tiny call is right."""
-    if device.type != "cuda":
-        return "needs a cuda device"
+    if device.type != KERNEL_DEVICE:
+        return f"needs a {KERNEL_DEVICE} device"
     shapes = [(2, 5, 37), (5, 4), (5,)]
-    return find_fault(lambda *x: _fused(*x, "silu"), lambda *x: _plain(*x, "silu"), shapes, device)
+    fused, plain = (partial(convolve, activation="silu") for convolve in (_fused, _plain))
+    return find_fault(fused, plain, shapes, device)
 
 
 @cache
 def _kernel_works(device: torch.device) -> bool:
     fault = causal_conv_fault(device)
-    if fault and device.type == "cuda":
+    if fault and device.type == KERNEL_DEVICE:
         announce_fallback("causal-conv1d", fault)
     return fault is None
