@@ -1,0 +1,19 @@
+import re
+import subprocess
+import sys
+
+# Stands in for a bare GPU server: importing any of these fails.
+LAUNCH = """
+import runpy, sys
+sys.modules.update(dict.fromkeys(["IPython", "ipywidgets", "matplotlib", "pooch", "pywt"]))
+runpy.run_module("benchmarks.gpu", run_name="__main__")
+"""
+
+
+def test_the_benchmark_prints_both_tables_without_the_course_packages(pytestconfig):
+    options = "--device cpu --toy --no-tests --backends triton portable reference"
+    command = [sys.executable, "-X", "utf8", "-c", LAUNCH, *options.split()]
+    output = subprocess.check_output(command, cwd=pytestconfig.rootpath, encoding="utf-8")
+    assert "Without triton: needs a cuda device" in output
+    assert re.search(r"\| picture \| 8 \| 9, 4, 2 \| [\d.]+ \| [\d.]+ \| [\d.]+× \|", output)
+    assert re.search(r"\| 1 \| bfloat16 \| [\d.]+ \| [\d.]+ \|", output)
