@@ -27,6 +27,7 @@ class Augmentation:
     gamma: float = 0.25
     saturation: float = 0.5
     tint: float = 0.04
+    occlude: float = 0.12  # share of crops that get a flat band, such as a caption or a dark edge
     blur: float = 0.15  # share of crops
     noise: float = 0.15  # share of crops
 
@@ -51,6 +52,8 @@ class Augmentation:
             turns = int(rng.integers(4) if size[0] == size[1] else 2 * rng.integers(2))
             image, mask = np.rot90(image, turns), np.rot90(mask, turns)
         pixels = np.ascontiguousarray(image, np.float32) / 255
+        if self.occlude and rng.random() < self.occlude:
+            pixels, mask = _occlude(pixels, mask, rng)
         return self._degrade(self._recolour(pixels, rng), rng), mask
 
     def _cut(
@@ -96,7 +99,20 @@ class Augmentation:
         return pixels
 
 
+def _occlude(
+    pixels: np.ndarray, mask: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Hide a straight band, or everything. Without this a model takes all that is black for crack."""
+    angle = rng.uniform(0, math.pi) if rng.random() < 0.5 else rng.integers(2) * math.pi / 2
+    rows, columns = np.ogrid[: mask.shape[0], : mask.shape[1]]
+    row, column = rng.random(2) * mask.shape
+    distance = (rows - row) * math.cos(angle) + (columns - column) * math.sin(angle)
+    hidden = abs(distance) < 5 * 40 ** rng.random()
+    pixels[hidden] = (rng.random() ** 3 * rng.uniform(0.8, 1.2, 3)).clip(0, 1)
+    return pixels, mask & ~hidden
+
+
 NO_AUGMENTATION = Augmentation(
     near_crack=0, flip=False, quarter_turns=False, rotation=0, scale=(1, 1),
-    brightness=0, contrast=0, gamma=0, saturation=0, tint=0, blur=0, noise=0,
+    brightness=0, contrast=0, gamma=0, saturation=0, tint=0, occlude=0, blur=0, noise=0,
 )  # fmt: skip

@@ -1,5 +1,6 @@
 """Running a trained model on pictures."""
 
+from cracklib.inference.batch import predict_files
 from cracklib.inference.devices import default_device, gains_from_bfloat16
 from cracklib.inference.prediction import Prediction, predict
 from cracklib.inference.tiling import evaluating, picture_logits, to_batch
@@ -11,5 +12,6 @@ __all__ = [
     "gains_from_bfloat16",
     "picture_logits",
     "predict",
+    "predict_files",
     "to_batch",
 ]

@@ -47,8 +47,12 @@ class Prediction:
         return file.getvalue()
 
 
-def predict(model: Segmenter, image: PictureSource) -> Prediction:
+def predict(
+    model: Segmenter, image: PictureSource, scale: float | None = None, advance=None
+) -> Prediction:
     """Segment a picture of any size, given as a path, a PIL image or an array."""
     picture = read_picture(image)
-    probability = torch.from_numpy(picture_logits(model, picture)).sigmoid_().numpy()
+    probability = (
+        torch.from_numpy(picture_logits(model, picture, advance=advance)).sigmoid_().numpy()
+    )
     return Prediction(picture, probability, model.usage.threshold)

@@ -90,7 +90,7 @@ _LAPTOP: dict[str, dict[str, Any]] = {
     "mixercseg-fast": {"steps": 4000},
     "hfr-mamba-tiny": {"steps": 4500},
     "unet": {"steps": 2500},
-    "mixercseg": {"steps": 1500, "batch_size": 4, "crop": 128, "tile": 128, "learning_rate": 2e-3},
+    "mixercseg": {"steps": 2500, "batch_size": 4, "crop": 128, "tile": 128, "learning_rate": 2e-3},
     "hfr-mamba": {"steps": 900, "batch_size": 4, "crop": 128, "learning_rate": 1e-3},
 }
 

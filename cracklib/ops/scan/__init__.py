@@ -9,7 +9,7 @@ from torch.overrides import wrap_torch_function
 
 from cracklib.errors import CracklibError
 from cracklib.ops.scan.backends import choose_backend, load_backend
-from cracklib.ops.scan.inputs import ScanInputs
+from cracklib.ops.scan.inputs import ScanInputs, require_shape
 
 
 @wrap_torch_function(lambda inputs, backend=None: inputs.tensors)  # the cost counter listens
@@ -18,6 +18,7 @@ def run_scan(inputs: ScanInputs, backend: str | None = None) -> tuple[Tensor, Te
 
     Half precision overflows in the states after some epochs of training, so autocast stops here.
     """
+    inputs.check_shapes()
     dtype = torch.promote_types(inputs.u.dtype, torch.float32)
     scan = load_backend(choose_backend(inputs.u.device, dtype, backend))
     with torch.autocast(inputs.u.device.type, enabled=False):
@@ -86,7 +87,7 @@ def selective_scan(
 def _check_shapes(
     u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, *optional: Tensor | None
 ) -> None:
-    """The compiled kernels check no bounds, so a wrong shape must stop here."""
+    """In the caller's own shapes. mamba-ssm does not check that the groups divide dim."""
     if u.ndim != 3 or A.ndim != 2 or 0 in (*u.shape, *A.shape) or A.is_complex():
         raise CracklibError(
             "selective_scan needs a non-empty u (batch, dim, L) and a real A (dim, N), "
@@ -107,5 +108,4 @@ def _check_shapes(
             raise CracklibError(f"{name} has {groups[0]} groups, which do not divide dim = {dim}.")
         expected.append((name, x, (dim, size) if x.ndim == 2 else (batch, *groups, size, length)))
     for name, tensor, shape in expected:
-        if tensor is not None and tensor.shape != shape:
-            raise CracklibError(f"{name} should be {tuple(shape)}, not {tuple(tensor.shape)}.")
+        require_shape(name, tensor, shape)

@@ -54,10 +54,10 @@ def backend_fault(name: str, device: torch.device) -> str | None:
         return f"needs a {BACKENDS[name].device} device"
     if name == "reference":
         return None
-    order = torch.stack([torch.arange(37), torch.arange(37).roll(5).flip(0)])
 
     def run(backend: str, u: Tensor, delta: Tensor, A: Tensor, *rest: Tensor) -> Tensor:
         B, C, D, bias = rest
+        order = torch.stack([torch.arange(37), torch.arange(37).roll(5).flip(0)])
         inputs = ScanInputs(u, delta, -A.exp(), B, C, D, bias, True, order.to(u.device))
         return load_backend(backend)(inputs)[0]
 

@@ -16,6 +16,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from cracklib.errors import CracklibError
+
 
 class ScanInputs(NamedTuple):
     """h = exp(ΔA)·h + Δ·B·u and y = C·h + D·u (MixerCSeg Eq. 4 and 6). Any strides."""
@@ -39,6 +41,21 @@ class ScanInputs(NamedTuple):
     def with_tensors(self, *tensors: Tensor) -> "ScanInputs":
         return self._replace(**dict(zip(self._fields[:7], tensors, strict=True)))
 
+    def check_shapes(self) -> None:
+        """The compiled kernels check no bounds, so a wrong shape must stop before them."""
+        (b, g, d, length), n = self.u.shape, self.A.shape[-1]
+        shapes = {
+            "delta": (b, g, d, length), "A": (g, d, n), "B": (b, g, n, length),
+            "C": (b, g, n, length), "D": (g, d), "delta_bias": (g, d), "order": (g, length),
+        }  # fmt: skip
+        for name, shape in shapes.items():
+            require_shape(name, getattr(self, name), shape)
+        # On a GPU this would stall the queue at every scan.
+        if self.order is not None and self.order.is_cpu:
+            first, last = self.order.aminmax()
+            if first < 0 or last >= length:
+                raise CracklibError(f"order must hold the token numbers 0 to {length - 1}.")
+
     def step_sizes(self) -> Tensor:
         """Δ itself, (b, g, d, l)."""
         delta = self.delta + self.delta_bias[..., None]
@@ -58,6 +75,11 @@ class ScanInputs(NamedTuple):
 
 # Returns y (b, g, d, l) and the last state (b, g, d, n).
 Scan = Callable[[ScanInputs], tuple[Tensor, Tensor]]
+
+
+def require_shape(name: str, x: Tensor | None, shape: tuple[int, ...]) -> None:
+    if x is not None and x.shape != shape:
+        raise CracklibError(f"{name} should be {tuple(shape)}, not {tuple(x.shape)}.")
 
 
 def take_tokens(x: Tensor, order: Tensor) -> Tensor:
