@@ -58,6 +58,7 @@ def train(
         [folder] = broadcast_object_list([stack.enter_context(claim) if leads else None])
         run = Run(folder, plan.settings, plan.steps)
         run.restore_state(models, trainer.optimizer)
+        run.processes = trainer.accelerator.num_processes
         if leads:
             run.write_record()
         bar = stack.enter_context(

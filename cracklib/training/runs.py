@@ -33,6 +33,7 @@ class Run:
     validations: list[dict[str, float]] = field(default_factory=list, repr=False)
     """`step` and the `strict` scores of each validation."""
     seconds: float = 0.0
+    processes: int = 1
 
     @property
     def step(self) -> int:
