@@ -1,0 +1,104 @@
+"""What each command does. Each imports what it needs, so that `--help` does not wait for torch."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cracklib
+from cracklib.errors import CracklibError
+
+if TYPE_CHECKING:
+    from cracklib.models import Segmenter
+
+
+def lab(folder: Path, port: int, browser: bool) -> None:
+    """Open your own copy of the course in JupyterLab."""
+    from cracklib.course.lab import open_lab
+
+    open_lab(folder, port, browser)
+
+
+def run(
+    lessons: list[str], parameters: list[tuple[str, Any]], out: Path, timeout: float | None
+) -> None:
+    """Execute lessons without a browser."""
+    from cracklib.course.runner import run_lessons
+
+    run_lessons(lessons, {str(name): value for name, value in parameters}, out, timeout)
+
+
+def predict(inputs: list[Path], out: Path, model: str | None, scale: float | None) -> None:
+    """Save a crack mask and an overlay for each picture."""
+    if failures := cracklib.inference.predict_files(_load(model), inputs, out, scale):
+        raise CracklibError("\n".join(failures))
+    print(f"Masks and overlays are in {out}")
+
+
+def train(settings: list[tuple[str, Any]], **arguments: Any) -> None:
+    """Train a network. The same command again resumes."""
+    for key in dict(settings).keys() & {*arguments, "numbered", "callback", "progress"}:
+        raise CracklibError(f"{key} is not for --set. See `cracklib train --help`.")
+    result = cracklib.train(**arguments, **dict(settings))
+    if os.environ.get("RANK", "0") == "0":  # of several processes, only the first validates
+        best = result.best
+        print(f"Best validation F1 {best['f1']:.3f}, at step {best['step']} of {result.steps}.")
+        print(f"Use it with --model {result.folder}")
+
+
+def evaluate(model: str | None, as_json: bool, **arguments: Any) -> None:
+    """Score a trained model on a dataset."""
+    _report(lambda: cracklib.training.evaluate(_load(model), **arguments, progress=True), as_json)
+
+
+def score(as_json: bool, **arguments: Any) -> None:
+    """Score saved predictions against saved masks."""
+    _report(lambda: cracklib.metrics.score_folders(**arguments), as_json)
+
+
+def list_datasets() -> None:
+    """List the named datasets, and how much of each is on disk."""
+    print(cracklib.data.describe_datasets())
+
+
+def fetch_dataset(name: str) -> None:
+    """Show a dataset's terms, and download it."""
+    print(cracklib.data.fetch(name))
+
+
+def check_dataset(dataset: str, crack_value: str | None, sheet: Path | None) -> None:
+    """Read every photo and mask, and report what would spoil a training run."""
+    if sheet and sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise CracklibError(f"The contact sheet is a .jpg or a .png, which {sheet} is not.")
+    report = cracklib.data.check_dataset(dataset, crack_value)
+    print(report)
+    # Not the current folder: that may be the dataset, where it would be a photo without a mask.
+    sheet = sheet or Path(tempfile.mkdtemp(prefix="cracklib-"), "contact-sheet.jpg")
+    report.contact_sheet().save(sheet)
+    print(f"Contact sheet: {sheet}")
+    if report.problems:
+        raise CracklibError(f"Put the problems right before training on {dataset}.")
+
+
+def doctor() -> None:
+    """Show what works on this machine, and why the rest does not."""
+    from cracklib.doctor import diagnose
+
+    for line in diagnose():
+        print(line, flush=True)
+
+
+def _load(model: str | None) -> "Segmenter":
+    network = cracklib.load_model() if model is None else cracklib.load_model(model)
+    return network.to(cracklib.inference.default_device())
+
+
+def _report(compute: Callable[[], dict[str, float]], as_json: bool) -> None:
+    with redirect_stdout(sys.stderr):  # whatever a library prints must not end up in the JSON
+        scores = compute()
+    rows = (f"{name:15} {round(value, 4):g}" for name, value in scores.items())
+    print(json.dumps(scores) if as_json else "\n".join(rows))

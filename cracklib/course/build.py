@@ -1,0 +1,89 @@
+"""`python -m cracklib.course.build [LESSON…]` turns notebooks/src into executed notebooks."""
+
+import base64
+import hashlib
+import io
+import json
+import os
+import sys
+import tempfile
+from collections import Counter
+from contextlib import chdir
+from pathlib import Path
+from unittest.mock import patch
+
+import jupytext
+import nbformat
+from nbformat import NotebookNode
+from PIL import Image
+
+from cracklib import paths
+from cracklib.course.lessons import find_lessons
+from cracklib.course.runner import execute
+from cracklib.errors import CracklibError
+from cracklib.files import write_atomically
+
+SOURCES = paths.NOTEBOOKS / "src"
+MAX_BYTES = 800_000
+PHOTO_BYTES = 60_000  # a PNG above this holds photos, which JPEG stores far better
+WIDGET = "application/vnd.jupyter.widget-view+json"
+# The datasets' photos may not be passed on, so no built notebook may show one.
+ENVIRONMENT = {"CRACKLIB_PICTURES": "generated", "CRACKLIB_DEVICE": "cpu"}
+METADATA = {
+    "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
+    "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+}
+
+
+def read_source(source: Path) -> NotebookNode:
+    """The notebook without outputs. A cell's id comes from its text, so diffs stay small."""
+    cells, repeats = jupytext.read(source, fmt="py:percent").cells, Counter[str]()
+    for cell in cells:
+        repeats[cell.source] += 1
+        cell.id = hashlib.sha256(f"{repeats[cell.source]} {cell.source}".encode()).hexdigest()[:8]
+        cell.metadata = {"tags": cell.metadata.tags} if "tags" in cell.metadata else {}
+    return nbformat.v4.new_notebook(cells=cells, metadata=METADATA)
+
+
+def build(source: Path, folder: Path = paths.NOTEBOOKS) -> Path:
+    """Execute a source in an empty folder, and write what is fit to publish into `folder`."""
+    notebook, name = read_source(source), f"{source.stem}.ipynb"
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        chdir(scratch),
+        patch.dict(os.environ, ENVIRONMENT),
+    ):
+        nbformat.write(notebook, name)
+        executed = execute(Path(name), Path(name))
+    for cell, done in zip(notebook.cells, executed.cells, strict=True):
+        if cell.cell_type == "code":
+            cell.execution_count = done.execution_count
+            cell.outputs = [_publishable(output) for output in done.outputs]
+    text = nbformat.writes(notebook) + "\n"
+    for place in (scratch, sys.prefix, paths.NOTEBOOKS.parent, Path.home()):
+        if json.dumps(str(Path(place, "_")), ensure_ascii=False)[1:-2] in text:
+            raise CracklibError(f"An output of {source.name} shows the path {place}.")
+    if (size := len(text.encode())) > MAX_BYTES:
+        raise CracklibError(f"{name} would take {size:,} bytes; the limit is {MAX_BYTES:,}.")
+    write_atomically(folder / name, text.encode())
+    return folder / name
+
+
+def _publishable(output: NotebookNode) -> NotebookNode:
+    data = output.get("data", {})
+    if data.pop(WIDGET, None):  # without its kernel, a widget shows only an error
+        data["text/plain"] = "[A live widget: run this cell to see it.]"
+    if len(png := base64.b64decode(data.get("image/png", ""))) > PHOTO_BYTES:
+        picture = Image.open(io.BytesIO(png)).convert("RGB")
+        picture.save(jpeg := io.BytesIO(), "JPEG", quality=82, subsampling=0)
+        del data["image/png"]
+        data["image/jpeg"] = base64.b64encode(jpeg.getvalue()).decode()
+    return output
+
+
+if __name__ == "__main__":
+    try:
+        for built in map(build, find_lessons(sys.argv[1:], SOURCES)):
+            print(f"Built {built.name}, {built.stat().st_size // 1000} kB")
+    except CracklibError as error:
+        sys.exit(str(error))

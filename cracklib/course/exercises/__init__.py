@@ -1,0 +1,65 @@
+"""Checked exercises. Each lesson has a module here, with its solutions and their checks."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from IPython.display import Markdown
+
+from cracklib.course.source import show_source
+
+Answer = Callable[..., Any]
+COLOURS = {"Passed": "#009E73", "Not yet": "#D55E00", "Not tried": "#767676"}
+
+
+class Mistake(Exception):
+    """What is wrong with an answer, in words for the learner."""
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Mistake(otherwise)
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    exercise: str
+    status: str  # a key of COLOURS
+    reason: str
+
+    def __bool__(self) -> bool:
+        return self.status == "Passed"
+
+    def __repr__(self) -> str:
+        return f"{self.status}: {self.exercise}. {self.reason}"
+
+    def _repr_html_(self) -> str:
+        style = f"border-left: 4px solid {COLOURS[self.status]}; padding: 0.3em 0.8em"
+        return f'<div style="{style}"><b>{self.status}.</b> {escape(self.reason)}</div>'
+
+
+@dataclass(frozen=True)
+class Exercise:
+    solution: Answer
+    examine: Callable[[Answer], str]
+    """Calls an answer, and raises a `Mistake` or returns what it saw the answer do right."""
+
+    def check(self, answer: Answer) -> Verdict:
+        """Judge the learner's function. It never raises, so that Run All goes on."""
+        name = self.solution.__name__
+        try:
+            return Verdict(name, "Passed", self.examine(answer))
+        except NotImplementedError:
+            return Verdict(name, "Not tried", "Write your code in place of the `raise` line.")
+        except Mistake as mistake:
+            return Verdict(name, "Not yet", str(mistake))
+        except Exception as error:
+            file = getattr(getattr(answer, "__code__", None), "co_filename", None)
+            own = [f.line for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+            where = f"Your line `{own[-1]}`" if own else "Using your function"
+            return Verdict(name, "Not yet", f"{where} raised {type(error).__name__}: {error}")
+
+    def show_solution(self) -> Markdown:
+        return show_source(self.solution)

@@ -1,0 +1,35 @@
+"""Finding the lessons, and the kernel that runs them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from cracklib import paths
+from cracklib.errors import unknown
+
+
+def find_lessons(names: Sequence[str] = (), among: Path = paths.NOTEBOOKS) -> list[Path]:
+    """The files for lesson numbers, names or paths. With no names, every lesson in order."""
+    lessons = {path.stem: path for path in sorted(among.glob("[0-9][0-9]_*.*"))}
+    known = lessons | {stem[:2]: path for stem, path in lessons.items()}
+    found = []
+    for name in names:
+        path = known.get(name.zfill(2), Path(name).expanduser())
+        if not path.is_file():
+            raise unknown("lesson", name, lessons)
+        found.append(path)
+    return found or list(lessons.values())
+
+
+def prepare_kernel() -> None:
+    """Make "python3" mean this interpreter, whichever kernel of that name the user has installed.
+
+    Jupyter searches JUPYTER_PATH first, and reads our kernel's "python" as its own interpreter.
+    """
+    ours = str(Path(__file__).with_name("jupyter"))
+    others = [
+        p for p in os.environ.get("JUPYTER_PATH", "").split(os.pathsep) if p not in ("", ours)
+    ]
+    os.environ["JUPYTER_PATH"] = os.pathsep.join([ours, *others])
+    if data := os.environ.get("CRACKLIB_DATA"):  # the kernel may start in another folder
+        os.environ["CRACKLIB_DATA"] = str(Path(data).expanduser().resolve())
