@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 import cracklib
+from benchmarks.measuring import print_header, print_row
 from cracklib.ops import ScanInputs, backend_fault, run_scan, scan_orders, use_backend
 from cracklib.ops.scan.backends import BACKENDS
 
@@ -52,16 +53,6 @@ def scan_inputs(batch: int, side: int, d: int, n: int, layout: str) -> ScanInput
 
 def scan_both_ways(inputs: ScanInputs, grad_y: Tensor) -> None:
     torch.autograd.grad(run_scan(inputs)[0], inputs.tensors, grad_y)
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(title: str, *columns: str) -> None:
-    print(f"\n{title}\n")
-    print_row(*columns)
-    print_row(*["---"] * len(columns))
 
 
 def time_backends(

@@ -45,7 +45,7 @@ class Scan(nn.Module):
 
 
 class SS2D(nn.Module):
-    """(b, width, h, w) → the same shape (MixerCSeg Eq. 1 to 3, with a depth-wise 3×3 for Conv1D)."""
+    """(b, width, h, w) → the same shape (MixerCSeg Eq. 1 to 3, with a depth-wise 3×3 as Conv1D)."""
 
     def __init__(self, width: int, state_size: int = 16, expand: int = 2) -> None:
         super().__init__()

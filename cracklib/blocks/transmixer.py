@@ -36,7 +36,7 @@ class TransMixerOptions(Options):
 
 
 class GlobalAttention(SelfAttention):
-    """The global branch. The scan's output has no bound, and without a norm the softmax blows up."""
+    """The global branch. The scan's output has no bound: without a norm, the softmax blows up."""
 
     def __init__(self, channels: int, inner: int, options: TransMixerOptions) -> None:
         super().__init__(channels, options.heads, options.key_grid, inner)
@@ -62,7 +62,7 @@ class LocalRefinement(nn.Module):
 
 
 class ChannelSplit(nn.Module):
-    """Eq. 14: Δ (b, c, h, w) → True for the `count` global channels, (b, c, 1, 1) or (b, c, h, w)."""
+    """Eq. 14: Δ (b, c, h, w) → True for the global channels, (b, c, 1, 1) or (b, c, h, w)."""
 
     draw: Tensor
 

@@ -1,6 +1,7 @@
 """One picture in, one mask out."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import torch
 from PIL import Image
 
 from cracklib.data import PictureSource, read_picture
-from cracklib.inference.tiling import picture_logits
+from cracklib.inference.scales import logits_at_a_good_scale
 from cracklib.models import Segmenter
 
 CRACK_COLOUR = np.array([255, 96, 0])
@@ -23,6 +24,8 @@ class Prediction:
     probability: np.ndarray
     """Of a crack at each pixel, float32 (H, W)."""
     threshold: float
+    scale: float = 1.0
+    """The factor by which the picture was resized for the model."""
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -37,7 +40,8 @@ class Prediction:
 
     def __repr__(self) -> str:
         height, width = self.mask.shape
-        return f"Prediction({width}×{height}, {self.mask.mean():.1%} crack)"
+        scale = "" if self.scale == 1 else f", found at scale {self.scale:.3g}"
+        return f"Prediction({width}×{height}, {self.mask.mean():.1%} crack{scale})"
 
     def _repr_jpeg_(self) -> bytes:
         """A notebook shows the picture beside its overlay."""
@@ -48,11 +52,19 @@ class Prediction:
 
 
 def predict(
-    model: Segmenter, image: PictureSource, scale: float | None = None, advance=None
+    model: Segmenter,
+    image: PictureSource,
+    scale: float | None = None,
+    advance: Callable[[float], object] | None = None,
 ) -> Prediction:
-    """Segment a picture of any size, given as a path, a PIL image or an array."""
+    """Segment a picture of any size, given as a path, a PIL image or an array.
+
+    Args:
+        scale: the model sees the picture resized by this factor. By default a large photo is
+            shrunk as far as its cracks allow. The result always has the picture's own size.
+        advance: is told each further share of the work that is done.
+    """
     picture = read_picture(image)
-    probability = (
-        torch.from_numpy(picture_logits(model, picture, advance=advance)).sigmoid_().numpy()
-    )
-    return Prediction(picture, probability, model.usage.threshold)
+    logits, scale = logits_at_a_good_scale(model, picture, scale, advance)
+    probability = torch.from_numpy(logits).sigmoid_().numpy()
+    return Prediction(picture, probability, model.usage.threshold, scale)

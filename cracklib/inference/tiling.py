@@ -14,6 +14,7 @@ from cracklib.data import resize_picture
 from cracklib.models import Segmenter
 
 PIXELS_PER_BATCH = 512 * 512  # small tiles go through the model together
+NO_CRACK = -10.0
 
 
 @contextmanager
@@ -37,7 +38,7 @@ def to_batch(model: nn.Module, pictures: np.ndarray) -> torch.Tensor:
 
 
 def spans(length: int, tile: int) -> list[tuple[slice, np.ndarray]]:
-    """Overlapping tiles along one side, each with blending weights. These add up to 1 everywhere."""
+    """Overlapping tiles along one side, with blending weights that add up to 1 everywhere."""
     overlap = min(tile // 4, 96)
     count = max(1, math.ceil((length - overlap) / (tile - overlap)))
     side = math.ceil((length + (count - 1) * overlap) / count)
@@ -58,21 +59,26 @@ def resize_map(values: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     return F.interpolate(torch.from_numpy(values)[None, None], size, mode="bilinear")[0, 0].numpy()
 
 
+def _is_blank(pixels: np.ndarray) -> bool:
+    return bool((pixels[0] == pixels[0, 0]).all() and (pixels == pixels[0]).all())
+
+
 def picture_logits(
     model: Segmenter,
     image: np.ndarray,
     size: tuple[int, ...] | None = None,
     advance: Callable[[float], object] | None = None,
+    share: float = 1.0,
 ) -> np.ndarray:
     """uint8 (H, W, 3) → logits (H, W), or of `size`, the way `model.usage` says.
 
-    `advance` is told each further share of the picture that is done.
+    `advance` is told of each step forward; the steps add up to `share`.
     """
     size, usage = size or image.shape[:2], model.usage
     if usage.resize:
         image = resize_picture(image, usage.resize)
     logits = np.zeros(image.shape[:2], np.float32)
-    tiles = list(product(*(spans(length, usage.tile) for length in logits.shape)))
+    tiles = list(product(spans(image.shape[0], usage.tile), spans(image.shape[1], usage.tile)))
     together = max(1, PIXELS_PER_BATCH // usage.tile**2)
     with evaluating(model):
         for first in range(0, len(tiles), together):
@@ -80,7 +86,9 @@ def picture_logits(
             crops = np.stack([image[rows, columns] for (rows, _), (columns, _) in batch])
             results = model(to_batch(model, crops))[:, 0].float().cpu().numpy()
             for ((rows, down), (columns, across)), result in zip(batch, results, strict=True):
+                if _is_blank(image[rows, columns]):  # a model has no contrast to judge black by
+                    result = np.full_like(result, NO_CRACK)
                 logits[rows, columns] += result * down[:, None] * across
             if advance:
-                advance(len(batch) / len(tiles))
+                advance(share * len(batch) / len(tiles))
     return resize_map(logits, size)

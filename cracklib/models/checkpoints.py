@@ -1,6 +1,7 @@
 """Weights on disk: one safetensors file, which runs no code, with its settings in the header."""
 
 import json
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch import Tensor
 from cracklib import paths
 from cracklib.errors import CracklibError, unknown
 from cracklib.files import write_atomically
-from cracklib.models.registry import build_model
+from cracklib.models.registry import build_model, model_config
 from cracklib.models.segmenter import Segmenter, Usage
 
 FORMAT = 1
@@ -48,7 +49,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     return tensors, header
 
 
-def save_model(model: Segmenter, path: str | Path, half: bool = False) -> None:
+def save_model(model: Segmenter, path: str | PathLike, half: bool = False) -> None:
     """Write weights, configuration and usage. `half` stores the weights as float16."""
     tensors = model.state_dict()
     if half:  # running variances stay as they are: they can pass float16's range at both ends
@@ -65,7 +66,7 @@ def shipped_models() -> list[str]:
     return sorted(path.stem for path in paths.WEIGHTS.glob("*.safetensors"))
 
 
-def _locate(name_or_path: str | Path) -> Path:
+def _locate(name_or_path: str | PathLike) -> Path:
     if name_or_path in shipped_models():
         return paths.WEIGHTS / f"{name_or_path}.safetensors"
     path = Path(name_or_path).expanduser()
@@ -78,13 +79,15 @@ def _locate(name_or_path: str | Path) -> Path:
     raise unknown("shipped model or run folder", name_or_path, shipped_models())
 
 
-def load_model(name_or_path: str | Path = DEFAULT_MODEL) -> Segmenter:
+def load_model(name_or_path: str | PathLike = DEFAULT_MODEL) -> Segmenter:
     """A trained network on the CPU, in eval mode: a shipped name, a run's folder or a file."""
     path = _locate(name_or_path)
     tensors, header = read_tensors(path)
     try:
+        # An option that the file lacks takes the class's default, not the named variant's.
+        config = type(model_config(header["model"]))(**header["options"])
         with torch.random.fork_rng(devices=[]):  # loading must not use up the caller's seed
-            model = build_model(header["model"], **header["options"])
+            model = build_model(header["model"], **dict(config))
         model.usage = Usage(**header["usage"])
         model.load_state_dict(tensors)
     except (KeyError, RuntimeError, CracklibError) as error:

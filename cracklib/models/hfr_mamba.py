@@ -6,6 +6,7 @@ The paper gives no widths or depths. Ours are chosen to meet its parameter and o
 from itertools import pairwise
 from typing import Annotated, Literal
 
+import torch
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
@@ -38,7 +39,7 @@ class HFRMambaConfig(Options):
     psi: Fraction = 0.6
     """ψ, the high-frequency share in weighted fusion."""
     decoder: Literal["multiscale", "direct"] = "multiscale"
-    """"direct" is Table 5's backbone: each stage is classified and enlarged, and the four added."""
+    """"direct" is Table 5's backbone: each stage is classified and enlarged, and the four averaged."""
     skip: Literal["spa", "none", "squeeze-excitation", "strip-pooling", "self-attention"] = "spa"
     snake_taps: Literal[3, 5, 7, 9] = 3
     deep_supervision: bool = True
@@ -106,7 +107,8 @@ class MultiScaleDecoder(nn.Module):
 class DirectDecoder(nn.ModuleList):
     def forward(self, features: list[Tensor], size: tuple[int, ...]) -> list[Tensor]:
         levels = enumerate(zip(self, features, strict=True))
-        return [sum(upsample(classify(x), 4 * 2**i, size) for i, (classify, x) in levels) / 4]
+        logits = [upsample(classify(x), 4 * 2**i, size) for i, (classify, x) in levels]
+        return [torch.stack(logits).mean(0)]
 
 
 class HFRMamba(Segmenter):

@@ -48,10 +48,10 @@ class MixerCSegConfig(TransMixerOptions, DEGConvOptions):
 
 
 class Parallel(nn.ModuleList):
-    """Several mixers read the same input, and their results are added."""
+    """Two mixers read the same input, and their results are added."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return sum(mixer(x) for mixer in self)
+        return self[0](x) + self[1](x)
 
 
 def _mixers(width: int, state_size: int, config: MixerCSegConfig) -> list[nn.Module]:

@@ -10,6 +10,7 @@ from cracklib.ops.cross_scan import (
     to_picture,
     to_sequences,
 )
+from cracklib.ops.memory import reuse_freed_memory
 from cracklib.ops.orientation import bin_centres, orientation_histogram, sobel_angles
 from cracklib.ops.scan import run_scan, selective_scan
 from cracklib.ops.scan.backends import BACKENDS, backend_fault, choose_backend, use_backend
@@ -43,3 +44,4 @@ __all__ = [
 ]
 
 respect_cpu_limit()
+reuse_freed_memory()

@@ -15,7 +15,8 @@ from cracklib.metrics import strict_scores
 from cracklib.models import save_model
 from cracklib.models.checkpoints import BEST
 from cracklib.training.evaluation import probabilities
-from cracklib.training.plan import plan_training
+from cracklib.training.plan import Plan, plan_training
+from cracklib.training.results import describe_origin
 from cracklib.training.runs import Run, claim_folder
 from cracklib.training.trainer import Trainer
 
@@ -47,6 +48,16 @@ def train(
             any option of the model, the `Recipe` or its `Augmentation`.
     """
     plan = plan_training(model, dataset, preset, **settings)
+    return run_plan(plan, Path(out).expanduser(), numbered, callback, progress)
+
+
+def run_plan(
+    plan: Plan,
+    out: Path,
+    numbered: bool = False,
+    callback: Callable[[Run], object] | None = None,
+    progress: bool = True,
+) -> Run:
     trainer = Trainer(plan)
     leads = trainer.accelerator.is_main_process  # only one process writes
     models = nn.ModuleDict({"latest": trainer.model, "average": trainer.average})
@@ -54,11 +65,12 @@ def train(
     validation_steps = {-(-plan.steps * k // checks) for k in range(1, checks + 1)}
 
     with ExitStack() as stack:
-        claim = claim_folder(Path(out).expanduser(), plan.settings, numbered)
+        claim = claim_folder(out, plan.settings, numbered)
         [folder] = broadcast_object_list([stack.enter_context(claim) if leads else None])
         run = Run(folder, plan.settings, plan.steps)
         run.restore_state(models, trainer.optimizer)
-        run.processes = trainer.accelerator.num_processes
+        if run.step < run.steps:
+            run.origin = describe_origin(trainer.device, trainer.accelerator.num_processes)
         if leads:
             run.write_record()
         bar = stack.enter_context(
@@ -96,8 +108,7 @@ def _validate(trainer: Trainer, run: Run) -> None:
     scores = strict_scores(probabilities(model, trainer.plan.validation), shape_scores=False)
     run.validations.append({"step": run.step, **scores})
     if run.best["step"] == run.step:
-        record = {**run.settings, "validation": run.best, "seconds": round(run.seconds)}
         usage = model.usage
-        model.usage = usage.replace(runs=(*usage.runs, record))
+        model.usage = usage.replace(runs=(*usage.runs, run.summary()))
         save_model(model, run.folder / BEST)
         model.usage = usage

@@ -1,6 +1,7 @@
 """Everything that is settled and checked before the first training step."""
 
 import hashlib
+import json
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,6 +24,11 @@ class Plan:
     validation: list[Sample]
     steps: int
     settings: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        """Equal for equal settings."""
+        return f"{self.model.name}-{_digest([json.dumps(self.settings, sort_keys=True).encode()])}"
 
 
 def _digest(parts: Iterable[bytes]) -> str:
@@ -82,7 +88,10 @@ def plan_training(
     }
     before = start.usage if start else Usage()
     network.usage = Usage(
-        tile=recipe.tile, resize=recipe.resize, seen=sorted({*before.seen, *seen}), runs=before.runs
+        tile=recipe.tile,
+        resize=recipe.resize,
+        seen=tuple(sorted({*before.seen, *seen})),
+        runs=before.runs,
     )
     sources = list(zip(training, [1.0, *recipe.mix.values()], strict=True))
     batches = Batches(

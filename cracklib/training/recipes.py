@@ -113,7 +113,7 @@ def preset_recipe(preset: str, model: str) -> Recipe:
 def apply_settings(
     model: Options, recipe: Recipe, settings: dict[str, Any]
 ) -> tuple[Options, Recipe]:
-    """Send each setting to the model's options, the recipe or its augmentation, whichever has it."""
+    """Send each setting to whichever has it: the model, the recipe or its augmentation."""
     homes = [dict(model), dict(recipe), asdict(recipe.augmentation)]
     for name in settings:
         if not any(name in home for home in homes):

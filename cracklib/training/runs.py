@@ -33,7 +33,8 @@ class Run:
     validations: list[dict[str, float]] = field(default_factory=list, repr=False)
     """`step` and the `strict` scores of each validation."""
     seconds: float = 0.0
-    processes: int = 1
+    origin: dict[str, Any] = field(default_factory=dict)
+    """The hardware and the code, as of the latest start."""
 
     @property
     def step(self) -> int:
@@ -41,8 +42,18 @@ class Run:
 
     @property
     def best(self) -> dict[str, float]:
-        """The validation with the highest F1, whose weights the folder keeps. Of equals, the last."""
+        """The validation with the highest F1 (of equals, the last): its weights are kept."""
         return max(reversed(self.validations), key=lambda scores: scores["f1"])
+
+    def summary(self) -> dict[str, Any]:
+        """What checkpoints and recorded results say about the run."""
+        return {
+            "settings": self.settings,
+            "origin": self.origin,
+            "steps": self.step,
+            "seconds": round(self.seconds),
+            "validation": self.best,
+        }
 
     def load_model(self) -> Segmenter:
         return load_model(self.folder)

@@ -5,6 +5,7 @@ import math
 import timeit
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -21,12 +22,12 @@ from cracklib.training.recipes import Recipe
 
 def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     """AdamW, which with no weight decay is Adam."""
-    decayed, spared = [], []
+    decayed: dict[str, Any] = {"params": []}
+    spared: dict[str, Any] = {"params": [], "weight_decay": 0.0}
     for name, parameter in model.named_parameters():
         is_matrix = name.endswith("weight") and parameter.ndim > 1
-        (decayed if is_matrix or recipe.decay_everything else spared).append(parameter)
-    groups = [{"params": decayed}, {"params": spared, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+        (decayed if is_matrix or recipe.decay_everything else spared)["params"].append(parameter)
+    return torch.optim.AdamW([decayed, spared], weight_decay=recipe.weight_decay, fused=True)
 
 
 class Trainer:

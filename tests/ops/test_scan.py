@@ -274,7 +274,8 @@ def test_a_second_process_compiles_nothing_and_keeps_to_the_cpu_limit():
     code = (
         "import torch; torch.set_num_threads(8)\n"
         "from cracklib.ops.scan.numba_kernels import forward, backward\n"
-        "print(len(forward.stats.cache_hits), len(backward.stats.cache_hits), torch.get_num_threads())"
+        "print(len(forward.stats.cache_hits), len(backward.stats.cache_hits))\n"
+        "print(torch.get_num_threads())"
     )
     # The limit comes from joblib, which reads the container's quota, the affinity, and this.
     environment = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}

@@ -10,10 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 
 from cracklib import CracklibError, load_model, train
-from cracklib.data import generate_crack
 from cracklib.models import MODELS
 from cracklib.models.checkpoints import read_tensors
 from cracklib.training import (
@@ -31,17 +29,6 @@ from cracklib.training import (
 )
 
 QUICK = {"steps": 6, "validations": 3, "batch_size": 2, "crop": 64, "precision": "float32"}
-
-
-@pytest.fixture(scope="module")
-def photos(tmp_path_factory):
-    root = tmp_path_factory.mktemp("photos")
-    for split, seeds in {"train": range(6), "val": range(6, 8), "test": range(8, 10)}.items():
-        for seed in seeds:
-            for kind, pixels in zip(("images", "masks"), generate_crack(seed, 96), strict=True):
-                (root / split / kind).mkdir(parents=True, exist_ok=True)
-                Image.fromarray(pixels).save(root / split / kind / f"{seed}.png")
-    return root
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +160,7 @@ def test_two_processes_match_one(quick, photos, tmp_path):
         timeout=300,
     )
     one, two = quick(tmp_path / "one", **settings), load_run(tmp_path / "two")
-    assert (one.processes, two.processes) == (1, 2)
+    assert (one.origin["processes"], two.origin["processes"]) == (1, 2)
     assert two.losses == pytest.approx(one.losses, abs=1e-4)
     # Adam's first moments are averaged gradients, so these show that the gradients agree.
     got, want = (read_tensors(run.folder / "resume.safetensors")[0] for run in (two, one))

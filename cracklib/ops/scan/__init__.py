@@ -1,6 +1,7 @@
 """The selective scan: one public function over several backends."""
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -39,7 +40,7 @@ def selective_scan(
     return_last_state: bool = False,
     *,
     backend: str | None = None,
-) -> Tensor | tuple[Tensor, Tensor]:
+) -> Any:
     """Mamba's scan, with the arguments of mamba-ssm's `selective_scan_fn`.
 
         Δ = softplus(delta + delta_bias)

@@ -39,7 +39,7 @@ class ScanInputs(NamedTuple):
         return self[:7]
 
     def with_tensors(self, *tensors: Tensor) -> "ScanInputs":
-        return self._replace(**dict(zip(self._fields[:7], tensors, strict=True)))
+        return self._make((*tensors, self.delta_softplus, self.order))
 
     def check_shapes(self) -> None:
         """The compiled kernels check no bounds, so a wrong shape must stop before them."""

@@ -29,7 +29,6 @@ from cracklib.ops.scan.simd import (
 
 CHUNK = 32  # the backward pass recomputes this many states at a time, inside the cache
 BLOCKS_PER_TASK = 4
-LOOKAHEAD = 8  # a column scan jumps a row at each step, which no hardware prefetcher follows
 
 Array = NDArray[np.float32]
 _sequence = float32[:, :, :, :]
@@ -37,6 +36,14 @@ _dense = {
     rank: float32[(slice(None),) * (rank - 1) + (slice(None, None, 1),)] for rank in range(2, 7)
 }
 _shared = (int64, int64, *[_sequence] * 4, _dense[4], _dense[2], _dense[2], boolean, int64[:, ::1])
+
+
+@njit
+def _aligned_zeros(count: int) -> Array:
+    """Vectors that straddle two cache lines load at half the speed."""
+    memory = np.zeros(count + LANES, np.float32)
+    offset = -np.int64(memory.ctypes.data) % 64 // 4
+    return memory[offset : offset + count]
 
 
 @njit
@@ -63,33 +70,38 @@ def forward(
 ) -> None:  # fmt: skip
     groups, blocks, size, _ = rates.shape
     length = order.shape[1]
+    step_sizes = _aligned_zeros(CHUNK * LANES).reshape((CHUNK, LANES))
     for task in range(first_task, stop_task):
         b, g, _, first_block, stop_block = _locate(task, groups, blocks)
-        for t in range(length):
-            token, ahead = order[g, t], order[g, min(t + LOOKAHEAD, length - 1)]
-            prefetch(B, (b, g, ahead, 0))
-            prefetch(C, (b, g, ahead, 0))
+        for start in range(0, length, CHUNK):
+            steps = min(CHUNK, length - start)
             for block in range(first_block, stop_block):
                 d = block * LANES
-                prefetch(u, (b, g, ahead, d))
-                prefetch(delta, (b, g, ahead, d))
-                prefetch(y, (b, g, ahead, d))
-                if t % CHUNK == 0 and checkpoints.shape[3]:
+                if checkpoints.shape[3]:
                     for n in range(size):
                         h = load(states, (b, g, block, n, 0))
-                        store(checkpoints, (b, g, block, t // CHUNK, n, 0), h)
-                step = load(delta, (b, g, token, d)) + load(bias, (g, d))
-                if use_softplus:
-                    step = softplus(step)
-                x = load(u, (b, g, token, d))
-                drive, out = step * x, load(D, (g, d)) * x
-                for n in range(size):
-                    decay = exp2(step * load(rates, (g, block, n, 0)))
-                    h = decay * load(states, (b, g, block, n, 0))
-                    h += drive * broadcast(B, (b, g, token, n))
-                    store(states, (b, g, block, n, 0), h)
-                    out += h * broadcast(C, (b, g, token, n))
-                store(y, (b, g, token, d), out)
+                        store(checkpoints, (b, g, block, start // CHUNK, n, 0), h)
+                # In a loop of their own, the softplus's long chains overlap each other.
+                for i in range(steps):
+                    raw = load(delta, (b, g, order[g, start + i], d)) + load(bias, (g, d))
+                    store(step_sizes, (i, 0), softplus(raw) if use_softplus else raw)
+                for i in range(steps):
+                    # A column scan jumps a row at each step, which no hardware prefetcher follows.
+                    token, ahead = order[g, start + i], order[g, min(start + i + CHUNK, length - 1)]
+                    prefetch(u, (b, g, ahead, d))
+                    prefetch(delta, (b, g, ahead, d))
+                    prefetch(y, (b, g, ahead, d))
+                    prefetch(B, (b, g, ahead, 0))
+                    prefetch(C, (b, g, ahead, 0))
+                    step, x = load(step_sizes, (i, 0)), load(u, (b, g, token, d))
+                    drive, out = step * x, load(D, (g, d)) * x
+                    for n in range(size):
+                        decay = exp2(step * load(rates, (g, block, n, 0)))
+                        h = decay * load(states, (b, g, block, n, 0))
+                        h += drive * broadcast(B, (b, g, token, n))
+                        store(states, (b, g, block, n, 0), h)
+                        out += h * broadcast(C, (b, g, token, n))
+                    store(y, (b, g, token, d), out)
 
 
 @njit(
@@ -109,10 +121,8 @@ def backward(
 ) -> None:  # fmt: skip
     groups, blocks, size, _ = rates.shape
     length = order.shape[1]
-    # One chunk of one block. Vectors that straddle cache lines are slow, hence the offset.
-    memory = np.zeros((CHUNK + 1) * (size + 1) * 4 * LANES + LANES, np.float32)
-    offset = (64 - np.int64(memory.ctypes.data) % 64) % 64 // 4
-    scratch = memory[offset : offset + len(memory) - LANES].reshape((CHUNK + 1, size + 1, 4, LANES))
+    shape = (CHUNK + 1, size + 1, 4, LANES)  # one chunk of one block
+    scratch = _aligned_zeros(shape[0] * shape[1] * 4 * LANES).reshape(shape)
     STATE, DECAY, SUM_B, SUM_C = 0, 1, 2, 3  # in the rows n < size
     STEP, INPUT, SLOPE = 0, 1, 2  # in the last row
 
@@ -128,6 +138,12 @@ def backward(
                 for n in range(size):
                     store(scratch, (0, n, STATE, 0), load(checkpoints, (b, g, block, chunk, n, 0)))
                 for i in range(steps):
+                    raw = load(delta, (b, g, order[g, start + i], d)) + load(bias, (g, d))
+                    step = softplus(raw) if use_softplus else raw
+                    store(scratch, (i, size, STEP, 0), step)
+                    # The softplus's slope is exp(raw - step), which is also 1 when there is none.
+                    store(scratch, (i, size, SLOPE, 0), exp2((raw - step) * LOG2_E))
+                for i in range(steps):
                     token, ahead = order[g, start + i], order[g, max(start + i - CHUNK, 0)]
                     prefetch(u, (b, g, ahead, d))
                     prefetch(delta, (b, g, ahead, d))
@@ -136,13 +152,8 @@ def backward(
                     prefetch(grad_y, (b, g, token, d))
                     prefetch(grad_u, (b, g, token, d))
                     prefetch(grad_delta, (b, g, token, d))
-                    raw = load(delta, (b, g, token, d)) + load(bias, (g, d))
-                    step = softplus(raw) if use_softplus else raw
-                    x = load(u, (b, g, token, d))
-                    store(scratch, (i, size, STEP, 0), step)
+                    step, x = load(scratch, (i, size, STEP, 0)), load(u, (b, g, token, d))
                     store(scratch, (i, size, INPUT, 0), x)
-                    # The softplus's slope is exp(raw - step), which is also 1 when there is none.
-                    store(scratch, (i, size, SLOPE, 0), exp2((raw - step) * LOG2_E))
                     drive = step * x
                     for n in range(size):
                         decay = exp2(step * load(rates, (g, block, n, 0)))

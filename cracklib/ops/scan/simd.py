@@ -108,8 +108,7 @@ broadcast = _reader(_vector, lambda c, b, at: _as_vector(c, b, b.load(at), types
 prefetch = _reader(types.none, _emit_prefetch)
 
 
-@intrinsic
-def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         at = builder.bitcast(_pointer(context, builder, signature, values), _FLOATS.as_pointer())
         builder.store(_as_vector(context, builder, values[2], value), at, align=4)
@@ -118,14 +117,16 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), generate
 
 
-@intrinsic
-def sum_lanes(_: Any, x: Any) -> Any:
+def _sum_lanes(_: Any, x: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         name = f"llvm.vector.reduce.fadd.v{LANES}f32"
         return _call(builder, name, _FLOAT, _FLOAT(-0.0), values[0], fastmath=["reassoc"])
 
     return types.float32(x), generate
 
+
+store: Any = intrinsic(_store)  # store(array, index, vector), the inverse of load
+sum_lanes: Any = intrinsic(_sum_lanes)
 
 _EXP2_SERIES = tuple(LN_2**k / math.factorial(k) for k in range(7))
 _ROUNDER = 1.5 * 2**23 + 127  # adding it leaves round(x) + 127 in a float32's lowest bits

@@ -1,0 +1,123 @@
+"""The ablation studies: each row is a few typed options, beside the figure that was published."""
+
+from typing import Any, NamedTuple
+
+
+class Row(NamedTuple):
+    settings: dict[str, Any]
+    published: float | None = None
+
+
+class Study(NamedTuple):
+    model: str
+    source: str
+    """Where the published figures stand. They are on other data and at another budget than ours."""
+    rows: dict[str, Row]
+    seeds: int = 1
+    split: str = "test"
+    """Studies that guide our own choices are read on "val"."""
+    dataset: str = "deepcrack"
+
+
+def _hfr(source: str, rows: dict[str, Row], seeds: int = 1) -> Study:
+    return Study("hfr-mamba-tiny", f"HFR-Mamba {source}: IoU on CrackTree200", rows, seeds)
+
+
+def _mixer(source: str, rows: dict[str, Row], seeds: int = 1) -> Study:
+    return Study("mixercseg", f"MixerCSeg {source}: mIoU on DeepCrack", rows, seeds)
+
+
+def _sweep(option: str, published: dict[Any, float | None]) -> dict[str, Row]:
+    return {f"{option} {value}": Row({option: value}, score) for value, score in published.items()}
+
+
+_SEGFORMER = {"decoder": "segformer", "decoder_width": 64}
+_PLAIN_CONV = {"edge_conv": False, "gating": False}
+
+STUDIES = {
+    "hfr-components": _hfr("Table 5", seeds=3, rows={
+        "backbone": Row({"wavelet_branch": False, "decoder": "direct"}, 0.7674),
+        "+ wavelet branch": Row({"decoder": "direct"}, 0.7782),
+        "+ decoder": Row({"skip": "none", "deep_supervision": False}, 0.7836),
+        "+ SPA": Row({"deep_supervision": False}, 0.7902),
+        "+ deep supervision": Row({}, 0.7934),
+    }),
+    "hfr-lambda": _hfr("Fig. 8", _sweep("sides", {0.2: None, 0.4: 0.7934, 0.6: None, 0.8: None})),
+    "hfr-fusion": _hfr("Table 6 and Fig. 9", {
+        **_sweep("fusion", {"multiply": 0.7882, "add": 0.7895}),
+        **_sweep("psi", {0.2: None, 0.4: None, 0.5: 0.7903, 0.6: 0.7934, 0.8: None}),
+    }),
+    "hfr-skip": _hfr("Table 7", _sweep("skip", {
+        "squeeze-excitation": 0.7821, "strip-pooling": 0.7894, "self-attention": 0.7913,
+        "spa": 0.7934,
+    })),
+    "hfr-resolution": _hfr("Table 8", {
+        f"{side}²": Row({"resize": side, "crop": None, "tile": side}, score)
+        for side, score in {128: 0.7721, 224: 0.7784, 256: 0.7873, 400: 0.7934}.items()
+    }),
+    "mixer-components": _mixer("Table 3", seeds=3, rows={
+        "VMamba": Row({"mixer": "vmamba", "degconv": False, **_SEGFORMER}, 0.8826),
+        "+ TransMixer": Row({"degconv": False, **_SEGFORMER}, 0.9016),
+        "+ DEGConv": Row(_SEGFORMER, 0.9097),
+        "+ SRF": Row({}, 0.9151),
+    }),
+    # The paper's rows are two other whole encoders, so they have no counterpart here.
+    "mixer-hybrids": _mixer("Table 4", _sweep("mixer", {
+        "sequential": None, "parallel": None, "transmixer": 0.9151,
+    })),
+    "mixer-gamma": _mixer("Table 5", _sweep("gamma", {
+        0.3: 0.9098, 0.5: 0.9151, 0.7: 0.9133, 0.9: 0.9084,
+    })),
+    "mixer-cell": _mixer("Table 5", _sweep("cell", {2: 0.9104, 4: 0.9141, 8: 0.9151})),
+    "mixer-bins": _mixer("Table 5", _sweep("bins", {
+        9: 0.9067, 36: 0.9125, 90: 0.9136, 180: 0.9151, 360: 0.9077,
+    })),
+    "mixer-bins-crack500": Study(
+        "mixercseg", "MixerCSeg Table 11: mIoU on Crack500", dataset="crack500",
+        rows=_sweep("bins", {9: 0.7805, 18: 0.7814, 36: 0.7824, 90: 0.7813, 180: 0.7774}),
+    ),
+    "mixer-directions": _mixer("Table 6", _sweep("directions", {
+        "learned": 0.9106, "sobel": 0.9151,
+    })),
+    "mixer-branches": _mixer("Table 7", {
+        "neither": Row({"mixer": "vmamba"}, 0.9082),
+        "local": Row({"global_branch": False}, 0.9120),
+        "global": Row({"local_branch": False}, 0.9136),
+        "both": Row({}, 0.9151),
+    }),
+    "mixer-pooling": _mixer("Table 8", _sweep("local_pool", {"average": 0.9147, "max": 0.9151})),
+    "mixer-degconv": _mixer("Table 9", {
+        "none": Row({"degconv": False}, 0.9052),
+        "+ views": Row({"directions": "none", **_PLAIN_CONV}, 0.9074),
+        "+ direction embedding": Row(_PLAIN_CONV, 0.9107),
+        "+ EdgeConv": Row({"gating": False}, 0.9132),
+        "+ gating": Row({}, 0.9151),
+    }),
+    "mixer-depth": _mixer("Table 10", _sweep("depth", {
+        1: 0.9151, 2: 0.9141, 4: 0.9126, 6: 0.9073,
+    })),
+    "mixer-loss": _mixer("Section 3.6", {
+        "BCE : Dice = 1 : 5 (paper)": Row({"bce": 1, "dice": 5}, 0.9151),
+        "0.87 : 0.13 (released code)": Row({"bce": 0.87, "dice": 0.13}),
+    }),
+    "delta-split": Study("mixercseg", "ours: are the channels of large Δ the global ones?", seeds=3,
+        rows=_sweep("split_rule", dict.fromkeys(["top", "bottom", "random"])),
+    ),
+    "fast-departures": Study("mixercseg-fast", "ours: each departure undone", split="val", rows={
+        "mixercseg-fast": Row({}),
+        "attention to every token": Row({"key_grid": None}),
+        "eight heads": Row({"heads": 8}),
+        "split before the merge": Row({"merge_first": False}),
+        "gathered channels": Row({"routing": "gather"}),
+        "branches replace": Row({"branch_residual": False}),
+        "narrow stem": Row({"stem_widths": (2, 4, 8)}),
+        "paper's widths": Row(
+            {"widths": (16, 32, 64, 128), "state_sizes": (8, 8, 16, 16), "expand": 2}
+        ),
+        "bottleneck downsampling": Row({"downsampling": "bottleneck"}),
+        "narrow decoder": Row({"decoder_width": 8}),
+        "no detail path": Row({"detail_path": False}),
+        "180 bins": Row({"bins": 180}),
+        "group norms": Row({"norm": "group", "local_norm": "group"}),
+    }),
+}  # fmt: skip
