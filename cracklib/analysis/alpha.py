@@ -104,5 +104,5 @@ def _walk_back(
                 for n in range(size):
                     decay = exp2(load(rates, (g, n, d)) * since)
                     total += decay * (C[g, i, n] * B[g, j, n])
-                store(alpha, (g, j, d), total * step)
-                store(elapsed, (d,), since + step)
+                store(alpha, (g, j, d), total * step)  # type: ignore[call-arg]
+                store(elapsed, (d,), since + step)  # type: ignore[call-arg]

@@ -13,7 +13,7 @@ from cracklib.errors import CracklibError, unknown
 from cracklib.ops import DIRECTIONS, ScanInputs
 
 
-def _select(direction: str | None, channel: int | None, channels: int) -> tuple[slice, slice]:
+def select(direction: str | None, channel: int | None, channels: int) -> tuple[slice, slice]:
     """Slices of the (4, d) axes. None keeps a whole axis."""
     if direction not in (None, *DIRECTIONS):
         raise unknown("direction", direction, DIRECTIONS)
@@ -34,7 +34,7 @@ class HiddenAttention:
 
     def map(self, direction: str | None = None, channel: int | None = None) -> Tensor:
         """(h, w). Unless one is named, directions are added, as in SS2D, and channels averaged."""
-        return self.alpha[_select(direction, channel, self.alpha.shape[1])].mean(1).sum(0)
+        return self.alpha[select(direction, channel, self.alpha.shape[1])].mean(1).sum(0)
 
     def picture(self, direction: str | None = None, channel: int | None = None) -> Tensor:
         """`map` at the picture's size, (H, W)."""
@@ -91,7 +91,7 @@ class RecordedScan:
         self, direction: str | None = None, channel: int | None = None, limit: int = MATRIX_LIMIT
     ) -> Tensor:
         """α (4, d, l, l) in scan order. Naming a direction or a channel drops that axis."""
-        g, d = _select(direction, channel, self.x.shape[1])
+        g, d = select(direction, channel, self.x.shape[1])
         u, delta, A, B, C, D, bias, softplus, order = self.inputs
         assert order is not None
         sequences = u[:, g, d], delta[:, g, d], A[g, d], B[:, g], C[:, g]

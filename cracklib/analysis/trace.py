@@ -34,6 +34,7 @@ INTERMEDIATES: dict[str, tuple[type[nn.Module], str]] = {
     "angles": (blocks.DEGConv, r"embedding\.angles"),
     "orientation histograms": (blocks.DEGConv, r"embedding\.histogram"),
     "degconv gate": (blocks.DEGConv, "gate"),
+    "srf finest": (blocks.SRF, r"narrow\.0"),
     "srf map": (blocks.SRF, "attention"),
     "before srf": (blocks.SRF, "before"),
     "after srf": (blocks.SRF, "after"),

@@ -1,0 +1,167 @@
+"""What an explorer shows, as plain data.
+
+Maps are painted with Pillow, and the browser sets their titles and legends: a whole matplotlib
+figure takes longer to draw than a click should.
+"""
+
+import io
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import matplotlib as mpl
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import AsinhNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from PIL import Image, ImageDraw
+
+from cracklib.analysis import Grid
+from cracklib.data import PictureSource, read_picture
+from cracklib.viz.style import DIVERGING, SEQUENTIAL, YELLOW, styled
+
+WORKING_SIDE = 512
+PANEL_SIDE = 512
+Place = tuple[float, float]  # (y, x) in the picture's pixels, from its corner
+
+
+def workable(image: PictureSource, side: int = WORKING_SIDE) -> np.ndarray:
+    """The picture, reduced if its longer side passes `side`."""
+    picture = Image.fromarray(read_picture(image))
+    picture.thumbnail((side, side))
+    return np.array(picture)
+
+
+def resized(values: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """A map (H, W) at another size, each pixel the mean of those that it covers."""
+    image = Image.fromarray(values.astype(np.float32))
+    return np.array(image.resize((size[1], size[0]), Image.Resampling.BOX))
+
+
+def jpeg(image: Image.Image, quality: int = 92) -> bytes:
+    image.save(file := io.BytesIO(), "JPEG", quality=quality, subsampling=0)
+    return file.getvalue()
+
+
+@dataclass
+class Panel:
+    title: str
+    image: Image.Image
+    zoom: float = 0
+    """Panel pixels to a picture pixel. Zero where the panel is no map of the picture."""
+    colours: str | None = None
+    ticks: list[str] = field(default_factory=list)
+    """Evenly spaced labels of the colour bar."""
+    key: dict[str, str] = field(default_factory=dict)
+    """Label: colour."""
+
+    def lines(self, paths: Iterable[Iterable[Place]], colour: str, width: int = 2) -> Self:
+        pen = ImageDraw.Draw(self.image)
+        for path in paths:
+            pen.line([(x * self.zoom, y * self.zoom) for y, x in path], colour, width)
+        return self
+
+    def ring(self, place: Place, colour: str = YELLOW, radius: int = 11) -> Self:
+        """Edged in black, so that it shows on any colour."""
+        pen, centre = ImageDraw.Draw(self.image), (place[1] * self.zoom, place[0] * self.zoom)
+        pen.circle(centre, radius + 2, outline="black", width=7)
+        pen.circle(centre, radius, outline=colour, width=3)
+        return self
+
+
+def photo(title: str, pixels: np.ndarray, key: Mapping[str, str] | None = None) -> Panel:
+    """uint8 (H, W, 3), enlarged without smoothing."""
+    zoom = PANEL_SIDE / max(pixels.shape[:2])
+    height, width = (max(1, round(side * zoom)) for side in pixels.shape[:2])
+    method = Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.BOX
+    image = Image.fromarray(pixels).resize((width, height), method)
+    return Panel(title, image, zoom, key=dict(key or {}))
+
+
+def heat(
+    title: str,
+    values: Any,
+    size: tuple[int, ...],
+    *,
+    top: float | None = None,
+    signed: bool = False,
+    log: bool = False,
+    colours: str | None = None,
+) -> Panel:
+    """A map of tokens (h, w) laid over a picture of `size`.
+
+    Colours span the values' own range; with `top`, 0 to top. Signed ones are centred on zero.
+    """
+    values = np.asarray(values)
+    bottom = float(values.min()) if top is None and np.ptp(values) else 0
+    top = float(np.abs(values).max() if top is None else top) or 1.0
+    bottom = -top if signed else bottom
+    norm = AsinhNorm(top / 1000, bottom, top) if log else Normalize(bottom, top)
+    colours = colours or (DIVERGING if signed else SEQUENTIAL)
+    rgb = mpl.colormaps[colours](norm(values), bytes=True).reshape(-1, 4)
+    token = Grid(size[:2], values.shape).to_picture(torch.arange(values.size).view(values.shape))
+    panel = photo(title, rgb.take(token.numpy(), axis=0)[..., :3])
+    ticks = norm.inverse(np.linspace(0, 1, 5 if log else 3))
+    panel.colours = colours
+    panel.ticks = [f"{x if abs(x) > top * 1e-6 else 0:.3g}".replace("-", "−") for x in ticks]
+    if np.abs(values).max() > 1.001 * top:
+        panel.ticks[-1] = f"≥ {panel.ticks[-1]}"
+    return panel
+
+
+def chart(
+    title: str,
+    x_label: str,
+    y_label: str,
+    plot: Callable[[Axes], object],
+    key: Mapping[str, str] | None = None,
+) -> Panel:
+    with styled():
+        figure = Figure((3.2, 3.2), PANEL_SIDE / 3.2)
+        figure.set_layout_engine("none")
+        ax = figure.add_axes((0.22, 0.16, 0.73, 0.79), xlabel=x_label, ylabel=y_label)
+        ax.locator_params(nbins=4)  # ticks are most of the drawing time
+        plot(ax)
+        (canvas := FigureCanvasAgg(figure)).draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    return Panel(title, image, key=dict(key or {}))
+
+
+@dataclass
+class View:
+    panels: list[Panel]
+    facts: dict[str, str] = field(default_factory=dict)
+    note: str = ""
+
+    def still(self, settings: Mapping[str, Any]) -> bytes:
+        """Everything in one JPEG, for where no kernel runs."""
+        columns = len(self.panels) if len(self.panels) <= 4 else 3
+        rows, width = -(-len(self.panels) // columns), min(3.6 * columns, 11)
+        pairs = {**settings, **self.facts}.items()
+        facts = "     ".join(f"{name}: {value}".replace(" ", "\xa0") for name, value in pairs)
+        text = [line for x in (facts, self.note) for line in textwrap.wrap(x, int(13 * width))]
+        tall = min(1.2, max(panel.image.height / panel.image.width for panel in self.panels))
+        with styled(), mpl.rc_context({"text.parse_math": False, "font.size": 9}):
+            figure = Figure((width, rows * (tall * width / columns + 0.75) + 0.18 * len(text)))
+            for number, panel in enumerate(self.panels, 1):
+                ax = figure.add_subplot(rows, columns, number, anchor="N")
+                ax.imshow(panel.image)
+                ax.set_axis_off()
+                ax.set_title(textwrap.fill(panel.title, 40), size=10)
+                if panel.colours:
+                    inset = ax.inset_axes((0.08, -0.07, 0.84, 0.04))
+                    bar = figure.colorbar(
+                        ScalarMappable(cmap=panel.colours), inset, orientation="horizontal"
+                    )
+                    bar.set_ticks(np.linspace(0, 1, len(panel.ticks)).tolist(), labels=panel.ticks)
+                elif panel.key:
+                    keys = [Patch(color=colour, label=name) for name, colour in panel.key.items()]
+                    ax.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
+            figure.supxlabel("\n".join(text), size=9)
+            figure.savefig(file := io.BytesIO(), format="jpeg", pil_kwargs={"quality": 85})
+        return file.getvalue()

@@ -1,0 +1,67 @@
+// Draws a frame from shell.py. Strings become text nodes, never HTML.
+function make(tag, name, children = [], style = {}) {
+  const element = document.createElement(tag);
+  element.className = `crack-${name}`;
+  element.append(...children);
+  Object.assign(element.style, style);
+  return element;
+}
+
+async function figure(panel, clickable) {
+  const image = make("img", "image");
+  image.src = URL.createObjectURL(new Blob([panel.jpeg], { type: "image/jpeg" }));
+  await image.decode(); // before it is shown, so that nothing flickers
+  URL.revokeObjectURL(image.src);
+  Object.assign(image, { alt: panel.title, draggable: false });
+  if (clickable && panel.zoom) image.dataset.zoom = panel.zoom;
+  const swatch = (colour) => make("span", "swatch", [], { background: colour });
+  const bar = make("div", "bar", [], { background: `linear-gradient(90deg, ${panel.shades})` });
+  const ticks = make("div", "ticks", panel.ticks.map((tick) => make("span", "tick", [tick])));
+  const key = panel.key.map(([label, colour]) => make("span", "item", [swatch(colour), label]));
+  const legend = make("div", "legend", panel.ticks.length ? [bar, ticks] : key);
+  return make("figure", "panel", [make("figcaption", "title", [panel.title]), image, legend]);
+}
+
+function render({ model, el }) {
+  const error = make("div", "error");
+  const body = make("div", "body");
+  error.setAttribute("role", "alert");
+  el.append(make("div", "screen", [error, body]));
+
+  let latest = 0;
+  async function draw() {
+    const { panels, facts, note } = model.get("frame");
+    const number = ++latest;
+    const figures = await Promise.all(panels.map((x) => figure(x, model.get("value").length)));
+    if (number !== latest) return;
+    const columns = panels.length <= 4 ? `${panels.length}, minmax(0, 400px)` : "3, minmax(0, 270px)";
+    const fact = ([name, value]) => make("span", "item", [`${name} `, make("b", "value", [value])]);
+    body.replaceChildren(
+      make("div", "panels", figures, { gridTemplateColumns: `repeat(${columns})` }),
+      make("div", "facts", facts.map(fact)),
+      make("div", "note", [note]),
+    );
+  }
+
+  function point(event) {
+    const image = event.target;
+    if (event.buttons !== 1 || !image.dataset.zoom) return;
+    const box = image.getBoundingClientRect();
+    const pixel = (offset, shown, natural) =>
+      Math.floor((Math.min(Math.max(offset / shown, 0) * natural, natural - 1)) / image.dataset.zoom);
+    model.set("value", [
+      pixel(event.clientY - box.top, box.height, image.naturalHeight),
+      pixel(event.clientX - box.left, box.width, image.naturalWidth),
+    ]);
+    model.save_changes();
+  }
+
+  const report = () => (error.textContent = model.get("error"));
+  body.onpointerdown = body.onpointermove = point;
+  model.on("change:frame", draw);
+  model.on("change:error", report);
+  report();
+  draw();
+}
+
+export default { render };

@@ -1,0 +1,179 @@
+"""The one widget behind every explorer: controls above, and the view that they give below."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import anywidget
+import ipywidgets
+import matplotlib as mpl
+import numpy as np
+import traitlets
+from matplotlib.colors import to_hex
+from scipy.ndimage import gaussian_filter
+
+from cracklib.analysis import Trace
+from cracklib.analysis.grid import require_pixel
+from cracklib.errors import CracklibError, unknown
+from cracklib.viz.explorers.panels import Panel, View, jpeg
+
+HERE = Path(__file__).parent
+Values = dict[str, Any]
+
+
+class Screen(anywidget.AnyWidget):
+    _esm = (HERE / "screen.js").read_text(encoding="utf-8")
+    _css = (HERE / "screen.css").read_text(encoding="utf-8")
+    frame = traitlets.Dict().tag(sync=True)
+    error = traitlets.Unicode().tag(sync=True)
+    value = traitlets.Tuple().tag(sync=True)  # the clicked pixel (y, x), if clicks count
+
+
+class Upload(anywidget.AnyWidget):
+    """A file button. FileUpload sends one message, and over 10 MB Jupyter hangs up."""
+
+    _esm = (HERE / "upload.js").read_text(encoding="utf-8")
+    value = traitlets.Bytes(None, allow_none=True)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._parts: list[bytes] = []
+        self.on_msg(self._receive)
+
+    def _receive(self, _: Any, message: dict[str, bool], buffers: list[memoryview]) -> None:
+        self._parts = ([] if message["first"] else self._parts) + [bytes(x) for x in buffers]
+        if message["last"]:
+            self.value = b"".join(self._parts)
+
+
+class Explorer(ipywidgets.VBox):
+    """Shows `draw(**values)` whenever a control changes.
+
+    Args:
+        draw: a pure function of the controls' values.
+        controls: by the name of their argument.
+        choices: for a control whose options depend on the controls before it, what they are.
+        query: the first clicked pixel and the picture's size. `draw` then takes `query` too.
+    """
+
+    def __init__(
+        self,
+        draw: Callable[..., View],
+        controls: Mapping[str, Any],
+        choices: Mapping[str, Callable[[Values], Iterable[Any]]] | None = None,
+        query: tuple[tuple[int, int], tuple[int, ...]] | None = None,
+    ) -> None:
+        self.draw, self.controls, self.screen = draw, dict(controls), Screen()
+        self._choices, self._busy = choices or {}, False
+        self._drawn: Values | None = None
+        row = ipywidgets.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
+        super().__init__([row, self.screen])
+        if query:
+            self.screen.value, self._size = query
+            self.controls["query"] = self.screen
+        for control in self.controls.values():
+            control.observe(lambda _: None if self._busy else self.set(), "value")
+        self.set()
+
+    @property
+    def values(self) -> Values:
+        return {name: control.value for name, control in self.controls.items()}
+
+    def set(self, **values: Any) -> Self:
+        """Move controls from code, and draw once."""
+        self._busy = True
+        try:
+            for name in values.keys() - self.controls.keys():
+                raise unknown("control", name, self.controls)
+            for name, control in self.controls.items():
+                if name in self._choices:
+                    _offer(control, tuple(self._choices[name](self.values)))
+                if name in values:
+                    control.value = self._checked(name, values[name])
+            if self.values != self._drawn:
+                self.view, self._drawn = self.draw(**self.values), self.values
+                panels = [_for_browser(panel) for panel in self.view.panels]
+                facts = list(self.view.facts.items())
+                self.screen.frame = {"panels": panels, "facts": facts, "note": self.view.note}
+            self.screen.error = ""
+        except Exception as error:  # Jupyter would put it in a log that nobody has open
+            self.screen.error = str(error) if isinstance(error, CracklibError) else repr(error)
+            raise
+        finally:
+            self._busy = False
+        return self
+
+    def _checked(self, name: str, value: Any) -> Any:
+        control = self.controls[name]
+        if name == "query":
+            return require_pixel(value, self._size)
+        if hasattr(control, "options") and value not in control.options:
+            raise unknown(name, value, control.options)
+        if hasattr(control, "max") and not control.min <= value <= control.max:
+            raise CracklibError(f"{name} runs from {control.min} to {control.max}, not {value}.")
+        return value
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
+        labelled = (x for x in self.controls.values() if hasattr(x, "description"))
+        settings = {x.description: x.value for x in labelled if x.layout.display != "none"}
+        return {**super()._repr_mimebundle_(**kwargs), "image/jpeg": self.view.still(settings)}
+
+    def __repr__(self) -> str:
+        return f"Explorer({', '.join(self.controls)})"
+
+
+def _offer(control: Any, options: tuple[Any, ...]) -> None:
+    if options != control.options:
+        value, control.options = control.value, options
+        control.value = value if value in options else options[0]
+    control.layout.display = "none" if len(options) == 1 else None
+
+
+def _for_browser(panel: Panel) -> dict[str, Any]:
+    shades: Any = mpl.colormaps[panel.colours](np.linspace(0, 1, 17)) if panel.colours else []
+    return {
+        "title": panel.title,
+        "jpeg": jpeg(panel.image),
+        "zoom": panel.zoom,
+        "shades": [to_hex(shade) for shade in shades],
+        "ticks": panel.ticks,
+        "key": list(panel.key.items()),
+    }
+
+
+def menu(label: str, options: Iterable[Any] = ("",), width: int = 160, **more: Any) -> Any:
+    more |= {"layout": {"width": f"{width}px"}}
+    return _labelled(ipywidgets.Dropdown, label, options=tuple(options), **more)
+
+
+def steps(label: str, options: Iterable[Any] = ("",), **more: Any) -> Any:
+    return _labelled(ipywidgets.SelectionSlider, label, options=tuple(options), **more)
+
+
+def share(label: str, value: float) -> Any:
+    return _labelled(ipywidgets.FloatSlider, label, value=value, min=0, max=1, step=0.01)
+
+
+def _labelled(kind: Any, label: str, **more: Any) -> Any:
+    control = kind(description=label, style={"description_width": "initial"}, **more)
+    control.layout.margin = "2px 20px 2px 0"
+    return control
+
+
+def place_menus(trace: Trace, name: str) -> tuple[Values, Values]:
+    """The `controls` and `choices` that pick among the blocks with this intermediate."""
+    places = trace.places(name)
+    controls = {
+        "stage": menu("stage", sorted({stage for stage, _ in places}), 100),
+        "block": menu("block", width=100),
+    }
+    return controls, {"block": lambda now: [b for stage, b in places if stage == now["stage"]]}
+
+
+def on_a_crack(image: np.ndarray) -> tuple[tuple[int, int], tuple[int, ...]]:
+    """A first `query`: the thin dark spot that stands out most, preferring the middle."""
+    grey = image.mean(axis=2)
+    window = np.outer(*(np.hanning(side + 2)[1:-1] for side in grey.shape))
+    darkness = (gaussian_filter(grey, 6) - gaussian_filter(grey, 1.5)) * window
+    y, x = np.unravel_index(darkness.argmax(), grey.shape)
+    return (int(y), int(x)), grey.shape
