@@ -1,0 +1,69 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from cracklib.course.lab import copy_lessons
+
+
+def test_edited_notebooks_stay_and_deleted_ones_return():
+    edited, *_, deleted = copy_lessons(Path("my course"))
+    original = deleted.read_bytes()
+    edited.write_text("mine")
+    deleted.unlink()
+    copy_lessons(Path("my course"))
+    assert edited.read_text() == "mine" and deleted.read_bytes() == original
+
+
+@pytest.fixture
+def lab(tmp_path, foreign_kernel):
+    """What a running `cracklib lab` records about itself, under a config that asks for worse."""
+    home = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("RUNTIME", "CONFIG")}
+    Path("CONFIG").mkdir()
+    Path("CONFIG/jupyter_server_config.json").write_text('{"ServerApp": {"ip": "127.0.0.2"}}')
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "cracklib", "lab", "--no-browser", "--port", str(port)]
+    with subprocess.Popen(command, env=os.environ | home) as server:
+        try:
+            deadline = time.monotonic() + 120
+            while not list(Path("RUNTIME").glob("jpserver-*.html")):  # written after the record
+                assert server.poll() is None and time.monotonic() < deadline
+                time.sleep(0.2)
+            yield json.loads(next(Path("RUNTIME").glob("jpserver-*.json")).read_bytes())
+        finally:
+            server.terminate()
+
+
+def test_lab_is_private_and_uses_our_kernel(lab):
+    get = build_opener(ProxyHandler({})).open
+    assert lab["hostname"] == "127.0.0.1" and len(lab["token"]) >= 32
+    with pytest.raises(HTTPError, match="403"):
+        get(f"{lab['url']}api/contents")
+    kernels = json.load(get(f"{lab['url']}api/kernelspecs?token={lab['token']}"))["kernelspecs"]
+    assert kernels["python3"]["spec"]["display_name"] == "Python 3 (cracklib)"
+
+
+@pytest.mark.browser
+def test_a_learner_gets_a_first_mask(lab):
+    from playwright.sync_api import expect, sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_default_timeout(120_000)
+        page.goto(f"{lab['url']}?token={lab['token']}")
+        page.get_by_text("Python 3 (cracklib) | Idle").wait_for()
+        page.get_by_role("menuitem", name="Edit").click()
+        page.get_by_text("Clear Outputs of All Cells").click()
+        expect(page.locator(".jp-OutputArea-output")).to_have_count(0)
+        for _ in range(6):
+            page.keyboard.press("Shift+Enter")
+        page.locator(".jp-OutputArea-output img").first.wait_for(state="attached")
