@@ -2,5 +2,6 @@
 
 from cracklib.course.pictures import examples, lesson_dataset
 from cracklib.course.source import show_source
+from cracklib.course.transplant import try_in_network
 
-__all__ = ["examples", "lesson_dataset", "show_source"]
+__all__ = ["examples", "lesson_dataset", "show_source", "try_in_network"]

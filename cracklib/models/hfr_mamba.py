@@ -28,7 +28,7 @@ class HFRMambaConfig(Options):
     """The defaults are our reading of the paper's network."""
 
     widths: tuple[Width, Width, Width, Width] = (64, 128, 256, 512)
-    depths: FourCounts = (4, 4, 7, 2)
+    depths: FourCounts = (5, 6, 7, 2)
     state_size: Count = 16
     expand: Count = 2
     """The scan's width over the stage's."""
@@ -39,7 +39,7 @@ class HFRMambaConfig(Options):
     psi: Fraction = 0.6
     """ψ, the high-frequency share in weighted fusion."""
     decoder: Literal["multiscale", "direct"] = "multiscale"
-    """"direct" is Table 5's backbone: each stage is classified and enlarged, and the four averaged."""
+    """"direct" is Table 5's backbone: the mean of each stage's logits, enlarged."""
     skip: Literal["spa", "none", "squeeze-excitation", "strip-pooling", "self-attention"] = "spa"
     snake_taps: Literal[3, 5, 7, 9] = 3
     deep_supervision: bool = True

@@ -39,7 +39,8 @@ class ScanInputs(NamedTuple):
         return self[:7]
 
     def with_tensors(self, *tensors: Tensor) -> "ScanInputs":
-        return self._make((*tensors, self.delta_softplus, self.order))
+        u, delta, A, B, C, D, delta_bias = tensors
+        return ScanInputs(u, delta, A, B, C, D, delta_bias, self.delta_softplus, self.order)
 
     def check_shapes(self) -> None:
         """The compiled kernels check no bounds, so a wrong shape must stop before them."""
