@@ -58,8 +58,8 @@ def attention(model: nn.Module, image: PictureSource) -> Explorer:
                 "reach": f"{result.reach()[part].mean():.1f} px",
                 "mean Δ": f"{delta.mean():.3g}",
             },
-            "Red tokens are added to the query and blue ones subtracted; a scan gives nothing to "
-            "those that it has not yet passed. “All” adds the directions and averages the "
+            "Red tokens are added to the query's output, blue ones subtracted; those that a scan "
+            "meets later count for nothing. “All” adds the directions and averages the "
             "channels. Reach is the mean distance to the query, weighted by |α|.",
         )
 

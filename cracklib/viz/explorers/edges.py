@@ -9,7 +9,7 @@ from torch import nn
 from cracklib.analysis import Grid, Trace
 from cracklib.data import PictureSource
 from cracklib.ops import bin_centres, dwt2, orientation_histogram, sobel_angles
-from cracklib.viz.explorers.panels import View, chart, heat, photo, resized, workable
+from cracklib.viz.explorers.panels import View, bars, chart, heat, photo, resized, workable
 from cracklib.viz.explorers.shell import Explorer, menu, on_a_crack, place_menus, share, steps
 from cracklib.viz.style import BLUE, ORANGE, SKY, YELLOW
 
@@ -145,7 +145,7 @@ def orientations(image: PictureSource, model: nn.Module | None = None) -> Explor
         box = side * (np.array([(0, 0), (0, 1), (1, 1), (1, 0), (0, 0)]) + np.array([row, column]))
 
         def plot(ax: Axes) -> None:
-            ax.stairs(shares[row, column], np.linspace(0, 180, bins + 1), fill=True, color=BLUE)
+            bars(ax, shares[row, column], 0, 180 / bins, BLUE)
             ax.set_xticks([0, 90, 180])
 
         histogram = chart(

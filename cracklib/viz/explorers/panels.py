@@ -132,6 +132,13 @@ def chart(
     return Panel(title, image, key=dict(key or {}))
 
 
+def bars(ax: Axes, heights: Any, left: float, width: float, colour: str) -> None:
+    """As one polygon: `ax.bar` and `ax.stairs` run Python code for every bar."""
+    edges = left + width * np.arange(len(heights) + 1)
+    ax.fill_between(edges, np.append(heights, 0), step="post", color=colour, linewidth=0)
+    ax.set_ylim(bottom=0)
+
+
 @dataclass
 class View:
     panels: list[Panel]

@@ -8,7 +8,7 @@ from cracklib.analysis import Grid
 from cracklib.data import PictureSource, read_picture
 from cracklib.ops import DIRECTIONS, scan_orders, selective_scan
 from cracklib.viz.explorers.masks import fitted
-from cracklib.viz.explorers.panels import View, chart, photo, resized, workable
+from cracklib.viz.explorers.panels import View, bars, chart, photo, resized, workable
 from cracklib.viz.explorers.shell import Explorer, menu, on_a_crack, steps
 from cracklib.viz.style import BLUE, GREY, SKY, VERMILION, YELLOW
 
@@ -35,7 +35,7 @@ def recurrence(image: PictureSource) -> Explorer:
             ax.plot(h, color=BLUE)
 
         def plot_echo(ax: Axes) -> None:
-            ax.stairs(echo[column : column + 100], fill=True, color=VERMILION)
+            bars(ax, echo[column : column + 100], -0.5, 1, VERMILION)
 
         key = {"input x: darkness": GREY, "state h": BLUE}
         line = [(row + 0.5, 0), (row + 0.5, len(x))]
@@ -93,7 +93,7 @@ def scan_order(image: PictureSource, mask: np.ndarray | None = None) -> Explorer
         panel.lines((path[start : start + run] for start in range(0, len(path), run)), YELLOW)
 
         def plot(ax: Axes) -> None:
-            ax.stairs(sequence, np.arange(len(order) + 1) + 0.5, fill=True, color=BLUE)
+            bars(ax, sequence, 0.5, 1, BLUE)
             ax.axvline(now + 1, color="black", linestyle=":")
 
         facts = {"this token": f"step {now + 1} of {len(order)}"}
