@@ -31,7 +31,7 @@ def show_pictures(*rows: Mapping[str, np.ndarray], outcomes: bool = False) -> No
         figure, grid = plt.subplots(len(rows), columns, figsize=size, squeeze=False)
         for axes, row in zip(grid, rows, strict=True):
             for ax, (title, pixels) in zip(axes, row.items(), strict=False):
-                shown = ax.imshow(pixels, "gray" if pixels.dtype == bool else None, vmin=0)
+                shown = ax.imshow(pixels, "gray" if pixels.dtype == bool else None, vmin=0, vmax=1)
                 ax.set_title(title)
                 ax.tick_params(labelsize=8, labelleft=ax is axes[0])
                 if pixels.ndim == 2 and pixels.dtype != bool:

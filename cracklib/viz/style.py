@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib as mpl
+from cycler import cycler
 
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
@@ -19,7 +20,7 @@ FOUND, MISSED, FALSE_ALARM = YELLOW, BLUE, VERMILION
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 
 STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": mpl.cycler(color=[BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY]),
+    "axes.prop_cycle": cycler(color=[BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY]),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 11,

@@ -122,7 +122,7 @@ show_pictures(
 
 # %% [markdown]
 # Look along the crack's rim in the photo and try to say exactly which pixel is the last one of the
-# crack. It is hard, and a thin crack is nearly all rim. Being one pixel out on each side of a crack
+# crack. It is hard, and a thin crack is nearly all rim. One pixel too many on each side of a crack
 # four pixels wide already brings F1 down to 0.8, so do not expect to see 0.99 in this field.
 #
 # ## 4. Why not just take the dark pixels?
@@ -171,7 +171,7 @@ panels = {
 show_pictures(panels, outcomes=True)
 
 # %% [markdown]
-# On a wide black crack the rule is hard to beat. It breaks down on thin, pale ones, and those are
+# The rule does best on wide black cracks. It breaks down on thin, pale ones, and those are
 # the young cracks that an inspector wants to catch. A hairline in concrete can be lighter than
 # sound asphalt, and a stain can be darker than both. You tell them apart by looking *around* the
 # pixel, at two distances at once:
@@ -207,8 +207,8 @@ scan(x=[0, 1, 0, 0, 0], keep=[0.5] * 5)
 
 # %% [markdown]
 # The dark pixel leaves a trace, which halves at every step. Could we make it last, so that pixels
-# far down the column still know that we crossed a crack? Keeping 99 % instead of half does make it
-# last, but then only 1 % of each dark pixel gets in.
+# far down the column still know that we crossed a crack? Keeping 99% instead of half does make it
+# last, but then only 1% of each dark pixel gets in.
 #
 # Mamba's way out is to let **the pixel decide** how much to keep: open the memory at something
 # interesting, and shut it everywhere else. Compare all three on a column that crosses our crack.
@@ -219,8 +219,8 @@ brightness = image[:, column].mean(axis=1)
 darkness = (np.median(brightness) - brightness) / (np.median(brightness) - brightness.min())
 
 keeps = {
-    "always keep 50 %": np.full_like(darkness, 0.5),
-    "always keep 99 %": np.full_like(darkness, 0.99),
+    "always keep 50%": np.full_like(darkness, 0.5),
+    "always keep 99%": np.full_like(darkness, 0.99),
     "the pixel decides": np.where(darkness > 0.7, 0.1, 0.999),
 }
 

@@ -93,7 +93,7 @@ show_pictures(
 # $$\text{BCE} = -\frac{1}{N}\sum_i \big[\, g_i \log p_i + (1 - g_i)\log(1 - p_i) \,\big]$$
 #
 # The trouble is the $1/N$. Take a strip of 100 pixels, two of them crack, and two predictions. The
-# *lazy* one says "2 % chance" everywhere. The *keen* one finds the crack, and is a little unsure
+# *lazy* one says "2% chance" everywhere. The *keen* one finds the crack, and is a little unsure
 # about the background.
 
 # %%
@@ -249,7 +249,7 @@ network = copy.deepcopy(plan.model).to(device).train()
 # The W in AdamW is **weight decay**: every step shrinks the weights a little, so that only those
 # which the loss keeps asking for stay large. That is right for kernels and matrices. It is wrong
 # for biases, norms and the scan's own $A$ and $\Delta$ parameters, where zero is nothing special:
-# shrinking those would only change how long the scan remembers.
+# shrinking $A$, for one, would only change how long the scan remembers.
 
 # %%
 decayed, spared = [], []
@@ -309,13 +309,13 @@ losses, snapshots = [], {"validation crop": crop}
 for step in range(STEPS):
     losses.append(train_step(step))
     update_average(step)
-    if step + 1 in (1, STEPS // 2, STEPS):
-        snapshots[f"after step {step + 1}"] = cracklib.predict(average, crop).probability
+    if (step + 1) % 10 == 0:
+        snapshots[f"after step {step + 1}"] = cracklib.predict(average, crop, scale=1).probability
 show_pictures(snapshots)
 
 # %% [markdown]
-# The colour is the probability of a crack, on a new scale in each panel. So few steps do not make a
-# good mask, but the crack already stands out.
+# The colour is the probability of a crack. The network starts out lazy, with a small chance
+# everywhere. So few steps do not make a good mask, but the crack already stands out.
 #
 # Is this really the package's loop? Give its `Trainer` the same plan, and compare the loss at every
 # step and, at the end, every averaged weight.
@@ -407,7 +407,7 @@ seed = 0
 settings = {}  # changes to the preset, such as {"steps": 300, "learning_rate": 0.001}
 out = "runs/lesson-11"
 split = "val"  # the list to score. Use "test" once, when every choice is made.
-protocol = "strict"  # or "paper"; see section 8
+protocol = "strict"  # or "paper"; see section 9
 
 # %% [markdown]
 # Before starting something that may take all night, time a few steps of it. This also reads every
@@ -464,7 +464,8 @@ for name, value in scores.items():
 # `f1`, the network finds the cracks and mostly disagrees about their rims.
 #
 # A validation score is a little optimistic, since we kept the weights that did best on that list.
-# A score on generated pictures says nothing about real ones.
+# It may also differ from the curve's, because `smoke` saves time by validating on only a few of the
+# pictures. And a score on generated pictures says nothing about real ones.
 #
 # An average tells you how much is wrong. To learn *what* is wrong, sort the pictures by their score
 # and look at the bottom of the pile. We use validation pictures for this, because what we see will
@@ -473,7 +474,7 @@ for name, value in scores.items():
 # %%
 cases = []
 for image, label in course.examples(cracklib.data.load_dataset(chosen), 12):
-    result = cracklib.predict(trained, image)
+    result = cracklib.predict(trained, image, scale=1)
     score = metrics.picture_counts(result.probability, label).f1
     cases.append((score, image, paint_outcomes(image, result.mask, label)))
 
@@ -551,7 +552,7 @@ for name, values in {"": recipes, **rows}.items():
 # - A score means little without its list, its protocol and a look at the worst pictures.
 #
 # To use the network that you have just trained on your own photos, run this from the notebook's
-# folder:
+# folder, with the run's folder that section 7 printed:
 #
 # ```sh
 # cracklib predict photos --out masks --model runs/lesson-11

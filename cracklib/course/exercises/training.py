@@ -55,7 +55,7 @@ def _examine_tversky(answer: Answer) -> str:
             "over the whole batch, and add 0.5 above and below the line.",
         )
         require(
-            torch.allclose(*(torch.autograd.grad(x, logits)[0] for x in (loss, right)), atol=1e-6),
+            torch.autograd.grad(loss - right, logits)[0].abs().max() < 1e-6,
             "The value is right but the gradient is not. Is one of the three counts detached?",
         )
     return "The value and the gradient are right for β = 0.8 and β = 0.3."
