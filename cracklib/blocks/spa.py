@@ -16,6 +16,8 @@ class SnakeConv(nn.Module):
         super().__init__()
         self.axis = axis
         self.steps = nn.Conv2d(channels, taps - 1, 3, padding=1)
+        for parameter in self.steps.parameters():  # a snake starts straight
+            nn.init.zeros_(parameter)
         self.offsets = Probe()
         self.strip = nn.Conv1d(channels, channels, taps)  # holds the weights of the taps
 

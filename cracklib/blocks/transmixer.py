@@ -3,6 +3,7 @@
 from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from cracklib.blocks.attention import SelfAttention
@@ -27,7 +28,7 @@ class TransMixerOptions(Options):
     global_branch: bool = True
     local_branch: bool = True
     branch_residual: bool = False
-    """Add each branch's result to its channels, where Eq. 16 replaces them."""
+    """Add each branch's result to its normalised channels, where Eq. 16 replaces them."""
     heads: Count = 8
     key_grid: Count | None = None
     """Attend to key_grid² averaged regions instead of every token."""
@@ -126,6 +127,8 @@ class TransMixer(SS2D):
         else:
             y, delta = to_picture(y, height, width), to_picture(delta, height, width)
         is_global = self.split(self.delta(delta))
+        if self.options.branch_residual:  # or a growing y would drown what the branches add
+            y = F.layer_norm(y.movedim(1, -1), y.shape[1:2]).movedim(-1, 1)
 
         if self.options.routing == "mask":
             mask = is_global.to(y.dtype)

@@ -22,7 +22,7 @@ BEST = "best.safetensors"  # a run folder's weights
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
-    dense = {name: x.detach().cpu().contiguous() for name, x in tensors.items()}
+    dense = {name: x.detach().cpu().contiguous().clone() for name, x in tensors.items()}
     metadata = {"cracklib": json.dumps({"format": FORMAT, **header})}
     write_atomically(path, safetensors.torch.save(dense, metadata))
 

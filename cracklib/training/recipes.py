@@ -30,6 +30,9 @@ class Recipe(Options):
     """Further datasets to train on, each with a weight. The main one weighs 1."""
 
     learning_rate: Annotated[float, Field(gt=0)] = 3e-3
+    gentle_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
+    """The share of the learning rate for the mixers, DEGConv and the skips; snakes' steps get its
+    square. No norm follows these layers: at the full rate their outputs grow without bound."""
     schedule: Literal["cosine", "polynomial", "constant"] = "cosine"
     warmup: Fraction = 0.05
     """The share of the steps over which the learning rate rises."""
@@ -71,7 +74,13 @@ class Recipe(Options):
 
 
 _AS_PUBLISHED = Recipe(
-    warmup=0, clip=None, average=0, precision="float32", decay_everything=True, validations=50
+    gentle_rate=1,
+    warmup=0,
+    clip=None,
+    average=0,
+    precision="float32",
+    decay_everything=True,
+    validations=50,
 )
 # Sections 3.6 and 4.2; the schedule and the weight decay are from the released code.
 _MIXERCSEG = _AS_PUBLISHED.replace(

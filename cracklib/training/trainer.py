@@ -3,14 +3,16 @@
 import copy
 import math
 import timeit
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from itertools import count
 
 import torch
 from accelerate import Accelerator
 from torch import nn
 
+from cracklib.blocks import SPA, DEGConv, ResidualBlock, SnakeConv
 from cracklib.errors import CracklibError
 from cracklib.inference import default_device, gains_from_bfloat16
 from cracklib.ops.processes import sum_over_processes
@@ -21,13 +23,24 @@ from cracklib.training.recipes import Recipe
 
 
 def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    """AdamW, which with no weight decay is Adam."""
-    decayed: dict[str, Any] = {"params": []}
-    spared: dict[str, Any] = {"params": [], "weight_decay": 0.0}
+    """AdamW, which with no weight decay is Adam. Each group has a `share` of the learning rate."""
+    shares: dict[nn.Parameter, float] = {}
+    for module in model.modules():  # outer ones first, so a snake overrules its SPA
+        if isinstance(module, ResidualBlock | DEGConv | SPA):
+            shares |= {p: recipe.gentle_rate for p in module.parameters() if p.ndim == 4}
+        elif isinstance(module, SnakeConv):
+            shares |= dict.fromkeys(module.steps.parameters(), recipe.gentle_rate**2)
+    groups = defaultdict(list)
     for name, parameter in model.named_parameters():
-        is_matrix = name.endswith("weight") and parameter.ndim > 1
-        (decayed if is_matrix or recipe.decay_everything else spared)["params"].append(parameter)
-    return torch.optim.AdamW([decayed, spared], weight_decay=recipe.weight_decay, fused=True)
+        decays = recipe.decay_everything or (name.endswith("weight") and parameter.ndim > 1)
+        groups[shares.get(parameter, 1.0), recipe.weight_decay * decays].append(parameter)
+    return torch.optim.AdamW(
+        [
+            {"params": p, "share": share, "weight_decay": decay}
+            for (share, decay), p in groups.items()
+        ],
+        fused=True,
+    )
 
 
 class Trainer:
@@ -70,7 +83,7 @@ class Trainer:
                 "is intact. Try a lower learning_rate, or precision=float32."
             )
         for group in self.optimizer.param_groups:
-            group["lr"] = recipe.rate_at(step, self.plan.steps)
+            group["lr"] = group["share"] * recipe.rate_at(step, self.plan.steps)
         self.optimizer.step()
         if recipe.average:
             # A short memory at first, so that the random start is soon forgotten.
@@ -88,6 +101,6 @@ def estimate_seconds(plan: Plan) -> float:
         times = timeit.repeat(work, number=1, repeat=2)
         return min(times + timeit.repeat(work, number=1, repeat=4 * (times[1] < 0.5)))
 
-    step = fastest(lambda: trainer.step(0))
+    step = fastest(map(trainer.step, count()).__next__)
     picture = fastest(lambda: list(probabilities(trainer.model, plan.validation[:1])))
     return plan.steps * step + plan.recipe.validations * len(plan.validation) * picture
