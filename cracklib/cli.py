@@ -76,12 +76,15 @@ def build_parser() -> ArgumentParser:
     train = command("train", commands.train)
     train("--model", help="the network to build (default: that of --init, or mixercseg-fast)")
     train("--dataset", default="generated", help=f"{dataset} (default: %(default)s)")
-    train("--preset", default="smoke", help="smoke (the default), laptop or paper")
     train("--out", required=True, type=_path, help="the run's folder")
     train("--seed", type=int, default=0, help="decides the first weights and every batch")
     train("--init", help=f"start from {trained}")
-    train("--set", dest="settings", nargs="+", action="extend", default=[], type=_setting,
-          metavar="KEY=VALUE", help="options of the model or the recipe")  # fmt: skip
+
+    ablate = command("ablate", commands.ablate)
+    ablate("study", help="such as mixer-components; a wrong name lists them all")
+    ablate("--dataset", help=f"{dataset} (default: the study's own)")
+    ablate("--out", default="runs/studies", type=_path, help="for runs and results (%(default)s)")
+    ablate("--seeds", type=int, help="how many for each row (default: the study's own)")
 
     evaluate = command("evaluate", commands.evaluate)
     evaluate("--model", help=trained)
@@ -106,7 +109,11 @@ def build_parser() -> ArgumentParser:
     for add in (evaluate, score):
         add("--protocol", default="strict", help="strict (the default) or paper")
         add("--json", dest="as_json", action="store_true", help="print one JSON object")
-    for add in (train, evaluate, score, check):
+    for add in (train, ablate):
+        add("--preset", default="smoke", help="smoke (the default), laptop or paper")
+        add("--set", dest="settings", nargs="+", action="extend", default=[], type=_setting,
+            metavar="KEY=VALUE", help="options of the model or the recipe")  # fmt: skip
+    for add in (train, ablate, evaluate, score, check):
         add("--crack-value", metavar="VALUE", help="the masks' level, index or #rrggbb for crack")
     return parser
 

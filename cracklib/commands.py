@@ -41,13 +41,17 @@ def predict(inputs: list[Path], out: Path, model: str | None, scale: float | Non
 
 def train(settings: list[tuple[str, Any]], **arguments: Any) -> None:
     """Train a network. The same command again resumes."""
-    for key in dict(settings).keys() & {*arguments, "numbered", "callback", "progress"}:
-        raise CracklibError(f"{key} is not for --set. See `cracklib train --help`.")
-    result = cracklib.train(**arguments, **dict(settings))
+    result = cracklib.train(**_with_settings(arguments, settings))
     if os.environ.get("RANK", "0") == "0":  # of several processes, only the first validates
         best = result.best
         print(f"Best validation F1 {best['f1']:.3f}, at step {best['step']} of {result.steps}.")
         print(f"Use it with --model {result.folder}")
+
+
+def ablate(settings: list[tuple[str, Any]], **arguments: Any) -> None:
+    """Run an ablation study. Finished runs are reused."""
+    results = cracklib.training.ablate(**_with_settings(arguments, settings))
+    print(cracklib.training.study_table(arguments["study"], results))
 
 
 def evaluate(model: str | None, as_json: bool, **arguments: Any) -> None:
@@ -90,6 +94,12 @@ def doctor() -> None:
 
     for line in diagnose():
         print(line, flush=True)
+
+
+def _with_settings(arguments: dict[str, Any], settings: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key in dict(settings).keys() & {*arguments, "model", "numbered", "callback", "progress"}:
+        raise CracklibError(f"{key} is not for --set. See the command's --help.")
+    return arguments | dict(settings)
 
 
 def _load(model: str | None) -> "Segmenter":

@@ -25,11 +25,11 @@ def prepare_kernel() -> None:
     """Make "python3" mean this interpreter, whichever kernel of that name the user has installed.
 
     Jupyter searches JUPYTER_PATH first, and reads our kernel's "python" as its own interpreter.
+    Our one setting saves widgets with a notebook, so that a reopened explorer shows its picture.
     """
     ours = str(Path(__file__).with_name("jupyter"))
-    others = [
-        p for p in os.environ.get("JUPYTER_PATH", "").split(os.pathsep) if p not in ("", ours)
-    ]
-    os.environ["JUPYTER_PATH"] = os.pathsep.join([ours, *others])
+    for variable in ("JUPYTER_PATH", "JUPYTER_CONFIG_PATH"):
+        others = [p for p in os.environ.get(variable, "").split(os.pathsep) if p not in ("", ours)]
+        os.environ[variable] = os.pathsep.join([ours, *others])
     if data := os.environ.get("CRACKLIB_DATA"):  # the kernel may start in another folder
         os.environ["CRACKLIB_DATA"] = str(Path(data).expanduser().resolve())

@@ -5,6 +5,7 @@ from functools import cache, partial
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.overrides import wrap_torch_function
 
 from cracklib.errors import CracklibError, unknown
 from cracklib.ops.probing import announce_fallback, find_fault
@@ -15,6 +16,7 @@ KERNEL_WIDTHS = (2, 3, 4)
 KERNEL_DTYPES = {torch.float32, torch.float16, torch.bfloat16}
 
 
+@wrap_torch_function(lambda x, *_, **__: (x,))  # the cost counter listens
 def causal_conv1d(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None
 ) -> Tensor:

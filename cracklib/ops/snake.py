@@ -5,7 +5,7 @@ on either side of it. Each neighbour is the picture shifted by whole pixels. Wei
 shifts is several times faster than `grid_sample`, and gives the same numbers.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -30,11 +30,18 @@ def snake_offsets(steps: Tensor) -> Tensor:
     return torch.stack(offsets, dim=1)
 
 
-def _shifted(padded: Tensor, margin: int, along: int, across: int, axis: Axis) -> Tensor:
-    """A view of (b, h, w, c) in which each pixel shows its neighbour at this distance."""
-    down, right = (across, along) if axis == "horizontal" else (along, across)
-    height, width = (size - 2 * margin for size in padded.shape[1:3])
-    return padded.narrow(1, margin + down, height).narrow(2, margin + right, width)
+class _Shifts(NamedTuple):
+    """Views of a padded (b, h, w, c) map, in which each pixel shows one of its neighbours."""
+
+    height: int
+    width: int
+    margin: int
+    axis: Axis
+
+    def __call__(self, padded: Tensor, along: int, across: int) -> Tensor:
+        down, right = (across, along) if self.axis == "horizontal" else (along, across)
+        rows = padded.narrow(1, self.margin + down, self.height)
+        return rows.narrow(2, self.margin + right, self.width)
 
 
 class _Sample(torch.autograd.Function):
@@ -45,49 +52,46 @@ class _Sample(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, offsets: Tensor, axis: Axis) -> Tensor:
-        half, limit = offsets.shape[1] // 2, max(x.shape[1:3]) + 1
+        (b, h, w, c), half = x.shape, offsets.shape[1] // 2
         extremes = torch.stack([offsets.amin((0, 2, 3)), offsets.amax((0, 2, 3))], dim=1)
-        # For each tap, the whole shifts just before its offsets.
-        floors = extremes.nan_to_num().clamp(-limit, limit).floor().int().tolist()
-        reach = [range(low, high + 1) for low, high in floors]
-        margin = max(half, *(max(-shifts.start, shifts.stop) for shifts in reach))
-        padded = F.pad(x, (0, 0, *[margin] * 4))
+        floors = extremes.nan_to_num().clamp(-1 - max(h, w), 1 + max(h, w)).floor().int().tolist()
+        # For each tap that moves, the whole shifts that lie just before one of its offsets.
+        reach = {tap: range(low, high + 1) for tap, (low, high) in enumerate(floors) if tap != half}
+        margin = max([half, *(max(-shifts.start, shifts.stop) for shifts in reach.values())])
+        padded, shifted = F.pad(x, (0, 0, *[margin] * 4)), _Shifts(h, w, margin, axis)
 
-        seen = x.new_empty(*x.shape[:3], len(reach), x.shape[3])
+        seen = x.new_empty(b, h, w, len(floors), c)
         seen[:, :, :, half] = x
-        for tap, shifts in enumerate(reach):
-            if tap == half:
-                continue
-            value = _shifted(padded, margin, tap - half, shifts.start, axis)
+        for tap, shifts in reach.items():
+            value = shifted(padded, tap - half, shifts.start)
             for shift in shifts:  # slide towards the next neighbour as far as the offset says
                 share = (offsets[:, tap, :, :, None] - shift).clamp_(0, 1).to(x.dtype)
-                beyond = _shifted(padded, margin, tap - half, shift + 1, axis)
+                beyond = shifted(padded, tap - half, shift + 1)
                 value = torch.lerp(value, beyond, share, out=seen[:, :, :, tap])
         ctx.save_for_backward(padded, offsets)
-        ctx.layout = reach, margin, axis
+        ctx.reach, ctx.shifted = reach, shifted
         return seen
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_seen: Tensor) -> tuple[Tensor, Tensor, None]:
-        padded, offsets = ctx.saved_tensors
-        reach, margin, axis = ctx.layout
-        half, across = len(reach) // 2, 1 if axis == "horizontal" else 2
+        (padded, offsets), shifted = ctx.saved_tensors, ctx.shifted
+        half = offsets.shape[1] // 2
         grad_padded, grad_offsets = torch.zeros_like(padded), torch.zeros_like(offsets)
-        grad_x = _shifted(grad_padded, margin, 0, 0, axis).copy_(grad_seen[:, :, :, half])
-        slopes = padded.roll(-1, across).sub_(padded)
-        for tap, shifts in enumerate(reach):
-            if tap == half:
-                continue
-            grad = grad_seen[:, :, :, tap]
+        grad_x = shifted(grad_padded, 0, 0).copy_(grad_seen[:, :, :, half])
+        slopes = padded.diff(dim=1 if shifted.axis == "horizontal" else 2)
+        scratch = grad_x.new_empty(grad_x.shape)
+        for tap, shifts in ctx.reach.items():
+            grad, offset = grad_seen[:, :, :, tap], offsets[:, tap, :, :, None]
             for shift in (*shifts, shifts.stop):
-                place = (margin, tap - half, shift, axis)
-                distance = offsets[:, tap] - shift
-                share = (1 - distance.abs()).relu_().to(grad.dtype)
-                _shifted(grad_padded, *place).addcmul_(grad, share[..., None])
-                if shift in shifts:
-                    slope = torch.linalg.vecdot(grad, _shifted(slopes, *place))
-                    grad_offsets[:, tap] += slope * (distance.floor() == 0)
+                share = (1 - (offset - shift).abs_()).relu_().to(grad.dtype)
+                shifted(grad_padded, tap - half, shift).addcmul_(grad, share)
+            # An offset's gradient is the slope between the two neighbours that it lies between.
+            slope = shifted(slopes, tap - half, shifts.start)
+            for shift in shifts[1:]:
+                passed = (offset >= shift).to(grad.dtype)
+                slope = torch.lerp(slope, shifted(slopes, tap - half, shift), passed, out=scratch)
+            grad_offsets[:, tap] = torch.mul(grad, slope, out=scratch).sum(-1)
         return grad_x, grad_offsets, None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.colors import to_rgba
@@ -16,21 +17,21 @@ def show_diagram(
 
     Row 0 is on top. Put a tensor's shape on a box's last line. `highlight` lists keys to stress.
     """
-    columns, rows = ([box[axis] for box in boxes.values()] for axis in (0, 1))
+    columns, rows, _ = zip(*boxes.values(), strict=True)
     across, down = max(columns) - min(columns) + 1, max(rows) - min(rows) + 1
     with styled():
-        _, ax = plt.subplots(figsize=(min(1.75 * across, 11), 0.95 * down))
+        figure, ax = plt.subplots(figsize=(min(1.75 * across, 11), 0.95 * down))
         ax.set(
             xlim=(min(columns) - 0.5, max(columns) + 0.5), ylim=(max(rows) + 0.5, min(rows) - 0.5)
         )
         ax.set_axis_off()
-        frames = {}
+        frames: dict[str, Any] = {}
         for key, (column, row, text) in boxes.items():
             colour = ORANGE if key in highlight.split() else BLUE
             frame = {"boxstyle": "round,pad=0.45", "fc": to_rgba(colour, 0.14), "ec": colour}
             label = ax.text(column, row, text, size=9, ha="center", va="center", bbox=frame)
             frames[key] = label.get_bbox_patch()
-        ax.figure.draw_without_rendering()  # an arrow can stop at a frame only once that has a size
+        figure.draw_without_rendering()  # an arrow can stop at a frame only once that has a size
         for start, end in (pair for path in paths for pair in pairwise(path.split())):
             arrow = {
                 "arrowstyle": "-|>",

@@ -241,7 +241,8 @@ exercises.polynomial.check(polynomial_rate)
 
 # %%
 STEPS = 30
-plan = training.plan_training("mixercseg-fast", data.name, steps=STEPS, precision="float32")
+plain = {"steps": STEPS, "batch_size": 4, "precision": "float32", "gentle_rate": 1}
+plan = training.plan_training("mixercseg-fast", data.name, **plain)
 device = cracklib.inference.default_device()
 network = copy.deepcopy(plan.model).to(device).train()
 
@@ -332,9 +333,11 @@ else:  # a GPU adds numbers up in no fixed order, so two runs soon drift apart
 print("Our loop and the package's agree.")
 
 # %% [markdown]
-# Here is the package's step. You have written all of it, except for three things: it can compute in
-# the faster bfloat16 format, it can share a batch among several GPUs, and it stops if the loss is
-# no longer a number.
+# Here is the package's step. You have written all of it, except for four things. It can compute in
+# the faster bfloat16 format. It can share a batch among several GPUs. It stops if the loss is no
+# longer a number. And it can give a layer only a share of the learning rate, which we switched off
+# with `gentle_rate`: a scan multiplies four learnt numbers, Δ, B, C and its input, so in a long run
+# at the full rate its output can grow a thousandfold.
 
 # %%
 course.show_source(training.Trainer.step)

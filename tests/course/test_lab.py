@@ -67,3 +67,10 @@ def test_a_learner_gets_a_first_mask(lab):
         for _ in range(6):
             page.keyboard.press("Shift+Enter")
         page.locator(".jp-OutputArea-output img").first.wait_for(state="attached")
+
+
+def test_lab_saves_widgets_with_a_notebook(lab):
+    plugin = "@jupyter-widgets/jupyterlab-manager:plugin"
+    address = f"{lab['url']}lab/api/settings/{plugin}?token={lab['token']}"
+    schema = json.load(build_opener(ProxyHandler({})).open(address))["schema"]
+    assert schema["properties"]["saveState"]["default"] is True
