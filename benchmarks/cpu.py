@@ -21,7 +21,7 @@ from torch import Tensor, nn
 
 import cracklib
 from benchmarks import peers
-from benchmarks.measuring import ms, peak_memory, print_header, print_row, side_by_side
+from benchmarks.measuring import ms, peak_memory, print_header, print_row, side_by_side, tensor_peak
 from cracklib.blocks import SnakeConv
 from cracklib.data import available, generate_crack
 from cracklib.metrics import paper_scores
@@ -159,22 +159,19 @@ def training() -> None:
 
 def growth() -> None:
     sides = (512, 1600)
-    title = (
-        f"One forward pass on the whole picture; the pixels grow {(sides[1] / sides[0]) ** 2:.2f}×"
-    )
-    print_header(title, "model", "512²", "1600²", "time grows", "MiB", "MiB", "memory grows")
+    title = f"One forward pass, untiled; the pixels grow {(sides[1] / sides[0]) ** 2:.2f}×"
+    print_header(title, "model", "measure", "512²", "1600²", "growth")
     for name in ("mixercseg-fast", "hfr-mamba"):
-        small, large = side_by_side(*(forward_work(name, side) for side in sides), rounds=3)
-        low, high = (peak_memory(forward_work, name, side)[1] for side in sides)
-        print_row(
-            name,
-            ms(small),
-            ms(large),
-            f"{large / small:.2f}×",
-            f"{low:.0f}",
-            f"{high:.0f}",
-            f"{high / low:.2f}×",
-        )
+        times = side_by_side(*(forward_work(name, side) for side in sides), rounds=3)
+        whole, added = zip(*(peak_memory(forward_work, name, side) for side in sides), strict=True)
+        rows = {
+            "ms": [1e3 * seconds for seconds in times],
+            "MiB, the whole process": whole,
+            "MiB that the pass adds to it": added,
+            "MiB of live tensors": [tensor_peak(forward_work(name, side)) for side in sides],
+        }
+        for label, (small, large) in rows.items():
+            print_row(name, label, f"{small:,.0f}", f"{large:,.0f}", f"{large / small:.2f}×")
 
 
 def command_work(*arguments: str) -> Work:
