@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 
-.PHONY: lab test lint notebooks install
+.PHONY: lab test lint notebooks site install
 
 lab: install
 	$(BIN)/cracklib lab
@@ -19,6 +19,10 @@ lint: install
 
 notebooks: install
 	$(BIN)/python -m cracklib.course.build $(LESSONS)
+
+site: install
+	$(PIP) install --quiet --editable '.[site]'
+	$(BIN)/python -m scripts.site
 
 install: .venv/installed
 

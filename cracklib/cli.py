@@ -104,6 +104,18 @@ def build_parser() -> ArgumentParser:
     check("dataset", help=dataset)
     check("--sheet", type=_path, help="where to save the contact sheet (default: a temp file)")
 
+    teach_parser = group.add_parser(
+        "teach", help="Make solutions or slides, or report on a notebook."
+    )
+    teach = partial(_command, teach_parser.add_subparsers(metavar="ACTION", required=True))
+    teach("solutions", commands.solutions)("folder", type=_path)
+    slides = teach("slides", commands.slides)
+    slides("lesson", help="a number or a notebook")
+    slides("--out", default="slides", type=_path, help="the folder to write to (%(default)s)")
+    report = teach("report", commands.report)
+    report("notebooks", nargs="+", type=_path, metavar="NOTEBOOK")
+    report("--run", action="store_true", help="execute its code; by default read the saved outputs")
+
     command("doctor", commands.doctor)
 
     for add in (evaluate, score):

@@ -88,6 +88,44 @@ def check_dataset(dataset: str, crack_value: str | None, sheet: Path | None) -> 
         raise CracklibError(f"Put the problems right before training on {dataset}.")
 
 
+def solutions(folder: Path) -> None:
+    """Write the course with every exercise solved."""
+    from cracklib.course.teaching import write_solutions
+
+    print(f"Wrote {len(write_solutions(folder))} notebooks to {folder}. None was replaced.")
+
+
+def slides(lesson: str, out: Path) -> None:
+    """Write a lesson as slides, in one HTML file."""
+    from cracklib.course import slides
+    from cracklib.course.lessons import find_lessons
+    from cracklib.files import write_atomically
+
+    [notebook] = find_lessons([lesson])
+    out.mkdir(parents=True, exist_ok=True)
+    write_atomically(file := out / f"{notebook.stem}.slides.html", slides.slides(notebook).encode())
+    print(f"Open {file}")
+
+
+def report(notebooks: list[Path], run: bool) -> None:
+    """Show which checks a learner's notebook passes."""
+    from cracklib.course import teaching
+
+    failures = []
+    for notebook in notebooks:
+        try:
+            verdicts = teaching.report(notebook, run)
+        except (CracklibError, OSError) as error:
+            failures.append(str(error))
+            continue
+        passed = sum(status == "Passed" for status, _ in verdicts.values())
+        print(f"{notebook}: {passed} of {len(verdicts)} passed")
+        for name, (status, advice) in verdicts.items():
+            print(f"  {status:10} {name}" + f": {advice}" * (status == "Not yet"))
+    if failures:
+        raise CracklibError("\n".join(failures))
+
+
 def doctor() -> None:
     """Show what works on this machine, and why the rest does not."""
     from cracklib.doctor import diagnose

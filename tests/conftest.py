@@ -22,6 +22,8 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a CUDA device")
     if item.get_closest_marker("triton") and not find_spec("triton"):
         skip_unless_required("needs Triton: pip install '.[triton]'")
+    if item.get_closest_marker("site") and not find_spec("myst_nb"):
+        skip_unless_required("needs Sphinx and MathJax: pip install '.[site]'")
     if item.get_closest_marker("browser") and not find_spec("playwright"):
         skip_unless_required("needs Playwright and Chromium: pip install '.[browser]'")
 

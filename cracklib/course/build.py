@@ -45,7 +45,7 @@ def read_source(source: Path) -> NotebookNode:
     return nbformat.v4.new_notebook(cells=cells, metadata=METADATA)
 
 
-def build(source: Path, folder: Path = paths.NOTEBOOKS) -> Path:
+def build(source: Path, folder: Path = paths.NOTEBOOKS, max_bytes: int | None = MAX_BYTES) -> Path:
     """Execute a source in an empty folder, and write what is fit to publish into `folder`."""
     notebook, name = read_source(source), f"{source.stem}.ipynb"
     with (
@@ -63,8 +63,8 @@ def build(source: Path, folder: Path = paths.NOTEBOOKS) -> Path:
     for place in (scratch, sys.prefix, paths.NOTEBOOKS.parent, Path.home()):
         if json.dumps(str(Path(place, "_")), ensure_ascii=False)[1:-2] in text:
             raise CracklibError(f"An output of {source.name} shows the path {place}.")
-    if (size := len(text.encode())) > MAX_BYTES:
-        raise CracklibError(f"{name} would take {size:,} bytes; the limit is {MAX_BYTES:,}.")
+    if max_bytes and (size := len(text.encode())) > max_bytes:
+        raise CracklibError(f"{name} would take {size:,} bytes; the limit is {max_bytes:,}.")
     write_atomically(folder / name, text.encode())
     return folder / name
 

@@ -26,7 +26,7 @@ def run_lessons(
     for name in parameters.keys() - valid:
         raise unknown("parameter", name, valid or ["(there are none)"])
     for result in (out / lesson.name for lesson in accepted):
-        if result.exists() and "papermill" not in _read(result).metadata:
+        if result.exists() and "papermill" not in read_notebook(result).metadata:
             raise CracklibError(f"{result} is not from an earlier run. Choose another --out.")
     out.mkdir(parents=True, exist_ok=True)
     for lesson, own in accepted.items():
@@ -84,7 +84,7 @@ def _literal(path: Path) -> str:
     return str(path.resolve()).replace("{", "{{").replace("}", "}}")
 
 
-def _read(path: Path) -> nbformat.NotebookNode:
+def read_notebook(path: Path) -> nbformat.NotebookNode:
     try:
         return nbformat.read(path, as_version=4)
     except (ValueError, AttributeError, nbformat.ValidationError):
@@ -92,5 +92,5 @@ def _read(path: Path) -> nbformat.NotebookNode:
 
 
 def _parameter_names(lesson: Path) -> set[str]:
-    cells = (c for c in _read(lesson).cells if "parameters" in c.metadata.get("tags", []))
+    cells = (c for c in read_notebook(lesson).cells if "parameters" in c.metadata.get("tags", []))
     return {name for cell in cells for name in re.findall(r"^(\w+) *[:=]", cell.source, re.M)}

@@ -1,7 +1,5 @@
 from collections import ChainMap
-from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 from runpy import run_path
 
 import pytest
@@ -10,12 +8,7 @@ from cracklib.course import exercises
 from cracklib.course.build import SOURCES, read_source
 from cracklib.course.lessons import find_lessons
 
-EXERCISES = {
-    exercise.solution.__name__: exercise
-    for module in iter_modules(exercises.__path__, f"{exercises.__name__}.")
-    for exercise in vars(import_module(module.name)).values()
-    if isinstance(exercise, exercises.Exercise)
-}
+EXERCISES = exercises.all_exercises()
 # One file for each lesson, with a second correct answer and plausible mistakes for each exercise.
 ANSWERS = [run_path(str(path)) for path in (Path(__file__).parent / "answers").glob("*.py")]
 OTHER_WAYS, MISTAKES = (ChainMap(*(a[key] for a in ANSWERS)) for key in ("OTHER_WAYS", "MISTAKES"))

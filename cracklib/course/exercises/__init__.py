@@ -3,7 +3,10 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from html import escape
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from IPython.display import Markdown
@@ -63,3 +66,11 @@ class Exercise:
 
     def show_solution(self) -> Markdown:
         return show_source(self.solution)
+
+
+@cache
+def all_exercises() -> dict[str, Exercise]:
+    """Those of every lesson, by the name of the function that the learner writes."""
+    modules = (import_module(module.name) for module in iter_modules(__path__, f"{__name__}."))
+    things = (thing for module in modules for thing in vars(module).values())
+    return {thing.solution.__name__: thing for thing in things if isinstance(thing, Exercise)}

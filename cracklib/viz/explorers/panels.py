@@ -16,7 +16,7 @@ import torch
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import AsinhNorm, Normalize
+from matplotlib.colors import AsinhNorm, Normalize, to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from PIL import Image, ImageDraw
@@ -59,9 +59,23 @@ class Panel:
     """Evenly spaced labels of the colour bar."""
     key: dict[str, str] = field(default_factory=dict)
     """Label: colour."""
+    markers: list[tuple[float, float, str]] = field(default_factory=list)
+    """Each ring's place, as shares of the height and the width, and its colour."""
+    unmarked: Image.Image | None = None
+    """The picture before its rings, which an offline page can store once for all clicks."""
+
+    def legend(self) -> dict[str, Any]:
+        """What the browser sets around the picture."""
+        shades: Any = mpl.colormaps[self.colours](np.linspace(0, 1, 17)) if self.colours else []
+        return {
+            "title": self.title,
+            "shades": [to_hex(shade) for shade in shades],
+            "ticks": self.ticks,
+            "key": list(self.key.items()),
+        }
 
     def lines(self, paths: Iterable[Iterable[Place]], colour: str, width: int = 2) -> Self:
-        pen = ImageDraw.Draw(self.image)
+        pen, self.unmarked, self.markers = ImageDraw.Draw(self.image), None, []
         for path in paths:
             pen.line([(x * self.zoom, y * self.zoom) for y, x in path], colour, width)
         return self
@@ -69,6 +83,8 @@ class Panel:
     def ring(self, place: Place, colour: str = YELLOW, radius: int = 11) -> Self:
         """Edged in black, so that it shows on any colour."""
         pen, centre = ImageDraw.Draw(self.image), (place[1] * self.zoom, place[0] * self.zoom)
+        self.unmarked = self.unmarked or self.image.copy()
+        self.markers.append((centre[1] / self.image.height, centre[0] / self.image.width, colour))
         pen.circle(centre, radius + 2, outline="black", width=7)
         pen.circle(centre, radius, outline=colour, width=3)
         return self

@@ -19,7 +19,10 @@ async function figure(panel, clickable) {
   const ticks = make("div", "ticks", panel.ticks.map((tick) => make("span", "tick", [tick])));
   const key = panel.key.map(([label, colour]) => make("span", "item", [swatch(colour), label]));
   const legend = make("div", "legend", panel.ticks.length ? [bar, ticks] : key);
-  return make("figure", "panel", [make("figcaption", "title", [panel.title]), image, legend]);
+  const ring = ([y, x, colour]) =>
+    make("span", "ring", [], { top: `${100 * y}%`, left: `${100 * x}%`, borderColor: colour });
+  const shown = panel.markers ? make("div", "marked", [image, ...panel.markers.map(ring)]) : image;
+  return make("figure", "panel", [make("figcaption", "title", [panel.title]), shown, legend]);
 }
 
 function render({ model, el }) {

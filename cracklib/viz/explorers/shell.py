@@ -1,21 +1,23 @@
 """The one widget behind every explorer: controls above, and the view that they give below."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
+from html import escape
 from pathlib import Path
 from typing import Any, Self
 
 import anywidget
 import ipywidgets
-import matplotlib as mpl
 import numpy as np
 import traitlets
-from matplotlib.colors import to_hex
 from scipy.ndimage import gaussian_filter
 
 from cracklib.analysis import Trace
 from cracklib.analysis.grid import require_pixel
 from cracklib.errors import CracklibError, unknown
-from cracklib.viz.explorers.panels import Panel, View, jpeg
+from cracklib.files import write_atomically
+from cracklib.viz.explorers.offline import offline_page
+from cracklib.viz.explorers.panels import View, jpeg
 
 HERE = Path(__file__).parent
 Values = dict[str, Any]
@@ -64,12 +66,12 @@ class Explorer(ipywidgets.VBox):
         query: tuple[tuple[int, int], tuple[int, ...]] | None = None,
     ) -> None:
         self.draw, self.controls, self.screen = draw, dict(controls), Screen()
-        self._choices, self._busy = choices or {}, False
+        self.choices, self._busy = choices or {}, False
         self._drawn: Values | None = None
         row = ipywidgets.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
         super().__init__([row, self.screen])
         if query:
-            self.screen.value, self._size = query
+            self.screen.value, self.picture_size = query
             self.controls["query"] = self.screen
         for control in self.controls.values():
             control.observe(lambda _: None if self._busy else self.set(), "value")
@@ -86,13 +88,15 @@ class Explorer(ipywidgets.VBox):
             for name in values.keys() - self.controls.keys():
                 raise unknown("control", name, self.controls)
             for name, control in self.controls.items():
-                if name in self._choices:
-                    _offer(control, tuple(self._choices[name](self.values)))
+                if name in self.choices:
+                    _offer(control, tuple(self.choices[name](self.values)))
                 if name in values:
                     control.value = self._checked(name, values[name])
             if self.values != self._drawn:
                 self.view, self._drawn = self.draw(**self.values), self.values
-                panels = [_for_browser(panel) for panel in self.view.panels]
+                panels = [
+                    p.legend() | {"jpeg": jpeg(p.image), "zoom": p.zoom} for p in self.view.panels
+                ]
                 facts = list(self.view.facts.items())
                 self.screen.frame = {"panels": panels, "facts": facts, "note": self.view.note}
             self.screen.error = ""
@@ -103,10 +107,14 @@ class Explorer(ipywidgets.VBox):
             self._busy = False
         return self
 
+    def save(self, path: str | os.PathLike) -> None:
+        """Write one HTML file of at most 3 MB that answers clicks with no kernel and no network."""
+        write_atomically(Path(path), offline_page(self).encode())
+
     def _checked(self, name: str, value: Any) -> Any:
         control = self.controls[name]
         if name == "query":
-            return require_pixel(value, self._size)
+            return require_pixel(value, self.picture_size)
         if hasattr(control, "options") and value not in control.options:
             raise unknown(name, value, control.options)
         if hasattr(control, "max") and not control.min <= value <= control.max:
@@ -114,6 +122,12 @@ class Explorer(ipywidgets.VBox):
         return value
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
+        if os.environ.get("CRACKLIB_EXPLORERS") == "offline" and "query" in self.controls:
+            style = "width: 100%; height: 470px; border: 0"
+            page = escape(offline_page(self))
+            return {
+                "text/html": f'<iframe title="Explorer" style="{style}" srcdoc="{page}"></iframe>'
+            }
         labelled = (x for x in self.controls.values() if hasattr(x, "description"))
         settings = {x.description: x.value for x in labelled if x.layout.display != "none"}
         return {**super()._repr_mimebundle_(**kwargs), "image/jpeg": self.view.still(settings)}
@@ -127,18 +141,6 @@ def _offer(control: Any, options: tuple[Any, ...]) -> None:
         value, control.options = control.value, options
         control.value = value if value in options else options[0]
     control.layout.display = "none" if len(options) == 1 else None
-
-
-def _for_browser(panel: Panel) -> dict[str, Any]:
-    shades: Any = mpl.colormaps[panel.colours](np.linspace(0, 1, 17)) if panel.colours else []
-    return {
-        "title": panel.title,
-        "jpeg": jpeg(panel.image),
-        "zoom": panel.zoom,
-        "shades": [to_hex(shade) for shade in shades],
-        "ticks": panel.ticks,
-        "key": list(panel.key.items()),
-    }
 
 
 def menu(label: str, options: Iterable[Any] = ("",), width: int = 160, **more: Any) -> Any:
