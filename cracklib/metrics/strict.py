@@ -48,7 +48,7 @@ def _f_score(right: float, predicted: float, found: float, labelled: float) -> f
 def _skeleton(mask: np.ndarray) -> np.ndarray:
     from skimage.morphology import skeletonize
 
-    return skeletonize(mask)
+    return skeletonize(mask, method="lee")  # the default can shrink a 45° bar to one pixel
 
 
 def _widened(mask: np.ndarray) -> np.ndarray:

@@ -108,3 +108,11 @@ def test_paper_scale():
 def test_misuse_is_refused(call, cause):
     with pytest.raises(CracklibError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("width", range(2, 9))
+def test_cldice_of_half_a_diagonal_bar(width):
+    y, x = np.indices((120, 120))
+    bar = (y - x >= 0) & (y - x < width) & (abs(y + x - 120) < 80)
+    half = bar & (y + x < 120)
+    assert strict_scores([(1.0 * half, bar)])["cldice"] == pytest.approx(2 / 3, abs=0.05)
