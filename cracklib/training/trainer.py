@@ -61,6 +61,7 @@ class Trainer:
             for model in (self.average, self.model)
         )
 
+    @torch.enable_grad()  # a notebook may have switched gradients off
     def step(self, step: int) -> float:
         """Train on the batch of this step, and return its loss."""
         recipe, processes = self.plan.recipe, self.accelerator.num_processes

@@ -108,7 +108,9 @@ def test_self_attention_rebuilds_the_branch(key_grid):
 
 def test_named_intermediates():
     mixer = Trace(build_model("mixercseg", bins=6), IMAGE)
-    hfr = Trace(build_model("hfr-mamba-tiny"), IMAGE)
+    model = build_model("hfr-mamba-tiny")
+    model.decoder.skips[0].vertical.steps.reset_parameters()  # a new snake is straight
+    hfr = Trace(model, IMAGE)
     assert mixer.get("degconv gate").shape == (16, 13, 18)
     assert mixer.get("angles", stage=2).shape == (1, 7, 9)
     assert mixer.get("orientation histograms").shape == (6, 2, 4)

@@ -9,7 +9,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from cracklib.course.exercises import Answer, Exercise, require
-from cracklib.course.exercises.training import _equal, _number
+from cracklib.course.exercises.number_checks import as_number, same_number
 
 Weights = dict[str, Tensor]
 Point = tuple[float, float]
@@ -107,7 +107,7 @@ def _examine_strides(answer: Answer) -> str:
     x = np.arange(24)
     points = np.stack([np.rint(6 * np.sin(x / 7)).astype(int), x], axis=1)
     for stride in (5, 4, 1):
-        length, right = _number(answer(points, stride)), length_in_strides(points, stride)
+        length, right = as_number(answer(points, stride)), length_in_strides(points, stride)
         slips = {
             "You drop the last stretch. End at the last point, wherever the strides stop.": (
                 length_in_strides(points[::stride], 1)
@@ -120,9 +120,9 @@ def _examine_strides(answer: Answer) -> str:
             ),
         }
         for advice, slip in slips.items():
-            require(_equal(length, right) or not _equal(length, slip), advice)
+            require(same_number(length, right) or not same_number(length, slip), advice)
         require(
-            _equal(length, right),
+            same_number(length, right),
             f"With stride {stride} you get {length:.2f}, not {right:.2f}. A stride is "
             "√(dy² + dx²) long.",
         )
@@ -135,10 +135,10 @@ def scale_from_ruler(first: Point, second: Point, millimetres: float) -> float:
 
 def _examine_ruler(answer: Answer) -> str:
     for ruler in (((10, 20), (130, 180), 50), ((300, 40), (250, 160), 85.6)):
-        scale, right = _number(answer(*ruler)), scale_from_ruler(*ruler)
-        require(not _equal(scale, 1 / right), "That is pixels per millimetre. Turn it over.")
+        scale, right = as_number(answer(*ruler)), scale_from_ruler(*ruler)
+        require(not same_number(scale, 1 / right), "That is pixels per millimetre. Turn it over.")
         require(
-            _equal(scale, right),
+            same_number(scale, right),
             f"You get {scale:.4f}, not {right:.4f}. The ruler may lie at a slant: use y and x.",
         )
     return "Right for two rulers that lie at a slant."

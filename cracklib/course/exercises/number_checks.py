@@ -16,6 +16,10 @@ def as_number(result: Any) -> float:
     return float(result)
 
 
+def same_number(result: Any, expected: Any) -> bool:
+    return math.isclose(as_number(result), as_number(expected), rel_tol=1e-4, abs_tol=1e-9)
+
+
 def require_count(result: Any, right: int, slips: Mapping[str, int], case: str) -> None:
     """`slips` maps advice to the count that calls for it, and `case` says what was asked."""
     count = round(as_number(result))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from cracklib.course.exercises import Answer, Exercise, require
-from cracklib.course.exercises.training import _equal, _number
+from cracklib.course.exercises.number_checks import as_number, same_number
 from cracklib.metrics import picture_counts
 
 
@@ -21,7 +21,7 @@ def _examine_miou(answer: Answer) -> str:
     for shape in ((6, 8), (20, 15)):
         label = rng.random(shape) < 0.25
         predicted = label ^ (rng.random(shape) < 0.2)
-        counts, score = picture_counts(predicted, label), _number(answer(predicted, label))
+        counts, score = picture_counts(predicted, label), as_number(answer(predicted, label))
         slips = {
             "That is the crack's IoU alone. Average it with the background's.": counts.iou,
             "That is the sum of the two IoUs. Take their mean.": 2 * counts.miou,
@@ -30,9 +30,9 @@ def _examine_miou(answer: Answer) -> str:
             ),
         }
         for advice, slip in slips.items():
-            require(not _equal(score, slip), advice)
+            require(not same_number(score, slip), advice)
         require(
-            _equal(score, counts.miou),
+            same_number(score, counts.miou),
             f"You get {score:.4f}, not {counts.miou:.4f}. Each IoU divides the pixels that both "
             "masks give to the class by those that either does.",
         )
@@ -56,7 +56,7 @@ def _examine_tolerant(answer: Answer) -> str:
     y, x = np.mgrid[:24, :40]
     label, predicted = (abs(y - 8) <= 1) & (x > 2), (y == 8 + x // 4) & (x < 30)
     for distance in (2, 3):
-        score = _number(answer(predicted, label, distance))
+        score = as_number(answer(predicted, label, distance))
         precision, recall = _near_shares(predicted, label, distance)
         right = f1_within(predicted, label, distance)
         slips = {
@@ -69,9 +69,9 @@ def _examine_tolerant(answer: Answer) -> str:
             ),
         }
         for advice, slip in slips.items():
-            require(not _equal(score, slip), advice)
+            require(not same_number(score, slip), advice)
         require(
-            _equal(score, right),
+            same_number(score, right),
             f"Within {distance} pixels you get {score:.4f}, not {right:.4f}. The distance to a "
             "mask is distance_transform_edt(~mask), with the ~.",
         )
@@ -85,17 +85,17 @@ def f1_from_iou(iou: float) -> float:
 def _examine_conversion(answer: Answer) -> str:
     for found, wrong in ((30, 70), (8, 2), (5, 0), (0, 4)):
         iou, f1 = found / (found + wrong), 2 * found / (2 * found + wrong)
-        score = _number(answer(iou))
+        score = as_number(answer(iou))
         require(
-            _equal(score, f1) or not _equal(score, iou / (2 - iou)),
+            same_number(score, f1) or not same_number(score, iou / (2 - iou)),
             "That turns F1 into IoU. Go the other way: F1 is the larger of the two.",
         )
         require(
-            _equal(score, f1),
+            same_number(score, f1),
             f"{found} found and {wrong} wrong pixels give IoU {iou:.3f} and F1 {f1:.3f}, but you "
             f"return {score:.3f}.",
         )
-    return f"By your formula, an IoU of 0.7934 means an F1 of {_number(answer(0.7934)):.4f}."
+    return f"By your formula, an IoU of 0.7934 means an F1 of {as_number(answer(0.7934)):.4f}."
 
 
 def ods_and_ois(table: np.ndarray) -> tuple[float, float]:
@@ -113,8 +113,12 @@ def _examine_peeking(answer: Answer) -> str:
         not np.allclose(result, ods_and_ois(table.T)),
         "Check your axes. Axis 0 runs over the pictures, and axis 1 over the thresholds.",
     )
-    require(_equal(result[0], right[0]), "For ODS, average over pictures first, then take the max.")
-    require(_equal(result[1], right[1]), "For OIS, take each picture's max first, then average.")
+    require(
+        same_number(result[0], right[0]), "For ODS, average over pictures first, then take the max."
+    )
+    require(
+        same_number(result[1], right[1]), "For OIS, take each picture's max first, then average."
+    )
     return "Both are right on a table of four pictures and seven thresholds."
 
 

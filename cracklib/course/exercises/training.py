@@ -1,27 +1,15 @@
 """Lesson 11: a loss, a schedule and a score."""
 
 import math
-from numbers import Real
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cracklib.course.exercises import Answer, Exercise, require
+from cracklib.course.exercises.number_checks import as_number, same_number
 
 Pairs = list[tuple[np.ndarray, np.ndarray]]
-
-
-def _number(result: object) -> float:
-    if isinstance(result, Tensor | np.ndarray) and math.prod(result.shape) == 1:
-        result = result.item()
-    require(result is not None, "Your function returns None. Is a `return` missing?")
-    require(isinstance(result, Real), f"Return one number, not a whole {type(result).__name__}.")
-    return float(result)  # type: ignore[arg-type]
-
-
-def _equal(result: object, expected: object) -> bool:
-    return math.isclose(_number(result), _number(expected), rel_tol=1e-4, abs_tol=1e-9)
 
 
 def tversky_loss(logits: Tensor, masks: Tensor, beta: float) -> Tensor:
@@ -44,14 +32,14 @@ def _examine_tversky(answer: Answer) -> str:
             "That is the score, which grows as the mask improves. Return 1 minus it.": 1 - right,
         }
         for advice, slip in slips.items():
-            require(not _equal(loss, slip), advice)
+            require(not same_number(loss, slip), advice)
         require(
             getattr(loss, "requires_grad", False),
             "No gradient reaches the logits. Count with probabilities: no threshold, no .item().",
         )
         require(
-            _equal(loss, right),
-            f"With β = {beta} you get {_number(loss):.4f}, not {right:.4f}. Take the sigmoid, sum "
+            same_number(loss, right),
+            f"With β = {beta} you get {as_number(loss):.4f}, not {right:.4f}. Take the sigmoid, sum "
             "over the whole batch, and add 0.5 above and below the line.",
         )
         require(
@@ -67,19 +55,23 @@ def polynomial_rate(step: int, steps: int, peak: float) -> float:
 
 def _examine_polynomial(answer: Answer) -> str:
     for steps, peak in ((10, 0.5), (250, 3e-3)):
-        first = _number(answer(0, steps, peak))
-        require(_equal(first, peak), f"Step 0 should get the peak rate, {peak}, not {first:.4g}.")
+        first = as_number(answer(0, steps, peak))
+        require(
+            same_number(first, peak), f"Step 0 should get the peak rate, {peak}, not {first:.4g}."
+        )
         for step in range(1, steps):
-            rate, right = _number(answer(step, steps, peak)), polynomial_rate(step, steps, peak)
+            rate, right = as_number(answer(step, steps, peak)), polynomial_rate(step, steps, peak)
             require(
-                not _equal(rate, peak * (1 - (step / steps) ** 0.9)),
+                not same_number(rate, peak * (1 - (step / steps) ** 0.9)),
                 "The power belongs on the share of the run that is left, not the share done.",
             )
             require(
-                not _equal(rate, peak * (1 - step / steps)),
+                not same_number(rate, peak * (1 - step / steps)),
                 "That is a straight line. Raise the share that is left to the power 0.9.",
             )
-            require(_equal(rate, right), f"Step {step} of {steps}: {rate:.4g}, not {right:.4g}.")
+            require(
+                same_number(rate, right), f"Step {step} of {steps}: {rate:.4g}, not {right:.4g}."
+            )
     return "Every step of two runs gets the right rate."
 
 
@@ -98,20 +90,22 @@ def _examine_pooled(answer: Answer) -> str:
     masks = [rng.random(shape) < 0.3 for shape in ((4, 5), (12, 9), (6, 6))]
     pairs = [(0.7 * rng.random(mask.shape) + 0.2 * mask, mask) for mask in masks]
     each, right = [pooled_f1([pair]) for pair in pairs], pooled_f1(pairs)
-    score = _number(answer(pairs))
+    score = as_number(answer(pairs))
     require(
-        not _equal(score, np.mean(each)),
+        not same_number(score, np.mean(each)),
         "That is the mean of each picture's F1. Add up the counts first, then divide once.",
     )
-    require(not _equal(score, each[-1]), "Only the last picture counts. Add to your totals.")
-    require(not _equal(score, right / (2 - right)), "That is IoU. F1 counts found pixels twice.")
-    require(_equal(score, right), f"You get {score:.4f}, not {right:.4f}. Do you cut at 0.5?")
+    require(not same_number(score, each[-1]), "Only the last picture counts. Add to your totals.")
+    require(
+        not same_number(score, right / (2 - right)), "That is IoU. F1 counts found pixels twice."
+    )
+    require(same_number(score, right), f"You get {score:.4f}, not {right:.4f}. Do you cut at 0.5?")
     try:
         with np.errstate(all="ignore"):
             blank = answer([(np.zeros((3, 3)), np.zeros((3, 3), bool))])
     except ZeroDivisionError:
         blank = math.nan
-    require(_equal(blank, 1), "Nearly. With nothing labelled and nothing marked, return 1.")
+    require(same_number(blank, 1), "Nearly. With nothing labelled and nothing marked, return 1.")
     return "Right on three pictures of different sizes, and on a wall with no crack."
 
 
