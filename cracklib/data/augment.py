@@ -102,7 +102,7 @@ class Augmentation:
 def _occlude(
     pixels: np.ndarray, mask: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Hide a straight band, or everything. Without this a model takes all that is black for crack."""
+    """Hide a straight band, or everything. Without this, a model takes any black for crack."""
     angle = rng.uniform(0, math.pi) if rng.random() < 0.5 else rng.integers(2) * math.pi / 2
     rows, columns = np.ogrid[: mask.shape[0], : mask.shape[1]]
     row, column = rng.random(2) * mask.shape

@@ -39,8 +39,8 @@ def _examine_tversky(answer: Answer) -> str:
         )
         require(
             same_number(loss, right),
-            f"With β = {beta} you get {as_number(loss):.4f}, not {right:.4f}. Take the sigmoid, sum "
-            "over the whole batch, and add 0.5 above and below the line.",
+            f"With β = {beta} you get {as_number(loss):.4f}, not {right:.4f}. Take the sigmoid, "
+            "sum over the whole batch, and add 0.5 above and below the line.",
         )
         require(
             torch.autograd.grad(loss - right, logits)[0].abs().max() < 1e-6,
