@@ -6,6 +6,8 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from PIL import Image
+
 from cracklib.errors import CracklibError
 from cracklib.viz.explorers.panels import Panel, jpeg
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 HERE = Path(__file__).parent
 MAX_BYTES = 3_000_000
-SIDE = 320  # of a stored picture
+SIDE = 256  # of a stored picture: a map's tokens then fall on JPEG's blocks, and cost little
 GRIDS = (16, 12, 10, 8, 6, 4, 2)  # queries along each side; the finest that fits is used
 
 
@@ -24,7 +26,7 @@ def _answers(explorer: "Explorer", stages: list[Any], queries: list[tuple[int, i
 
     def stored(panel: Panel) -> dict[str, Any]:
         picture = (panel.unmarked or panel.image).copy()
-        picture.thumbnail((SIDE, SIDE))
+        picture.thumbnail((SIDE, SIDE), Image.Resampling.BOX)
         return panel.legend() | {
             "picture": pictures.setdefault(jpeg(picture, 72), len(pictures)),
             "zoom": panel.zoom * picture.width / panel.image.width,
