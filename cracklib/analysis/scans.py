@@ -46,7 +46,7 @@ class HiddenAttention:
         return (self.alpha * x).sum((2, 3)) + self.scan.inputs.D * x[..., *self.token]
 
     def reach(self, unit: Literal["pixels", "steps"] = "pixels") -> Tensor:
-        """(4, d): the mean distance to the query, weighted by abs(α); straight, or along the scan."""
+        """(4, d): the distance to the query, averaged by α's size; straight, or along the scan."""
         (height, width), (row, column) = self.alpha.shape[2:], self.token
         if unit == "pixels":
             down, across = self.scan.grid.stride

@@ -61,7 +61,8 @@ def report(path: Path, run: bool = False) -> dict[str, tuple[str, str]]:
     """Each exercise's status and advice, from the saved outputs or, with `run`, from fresh ones."""
     notebook = read_notebook(path)
     # By the lesson's own cell ids too, so that a deleted or renamed stub is still listed.
-    ids, names = {cell.get("id") for cell in notebook.cells}, {}
+    ids = {cell.get("id") for cell in notebook.cells}
+    names: dict[str, nbformat.NotebookNode] = {}
     for lesson in map(read_notebook, find_lessons()):
         if sum(cell.id in ids for cell in lesson.cells) > len(lesson.cells) / 2:
             names |= _stubs(lesson)

@@ -5,12 +5,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cracklib.course.exercises import Answer, Exercise
-from cracklib.course.exercises.mamba import ask, compare, noise
+from cracklib.course.exercises.tensor_checks import ask, expect, noises
 
 
 def _one_channel(length: int) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     """x, Δ, A, B and C, with three states."""
-    x, delta, A, B, C = noise((length,), (length,), (3,), (3, length), (3, length))
+    x, delta, A, B, C = noises((length,), (length,), (3,), (3, length), (3, length))
     return x, 0.3 * F.softplus(delta), -A.exp(), B, C
 
 
@@ -34,7 +34,7 @@ def _examine_elapsed(answer: Answer) -> str:
             ),
         }
         advice = "Entry [2, 0] should be Δ[1] + Δ[2], and the diagonal should be zero."
-        compare(ask(answer, delta), right, slips, advice)
+        expect(ask(answer, delta), right, slips, advice)
     return "Every pair of tokens gets the time that passes between them."
 
 
@@ -59,7 +59,7 @@ def _examine_row(answer: Answer) -> str:
         "Your row is backwards. Flip the running sum back again.": right.flip(0),
     }
     advice = "Multiply C[n, −1], exp(A[n]·elapsed[j]), B[n, j] and Δ[j], and sum over n only."
-    compare(ask(answer, delta, A, B, C), right, slips, advice)
+    expect(ask(answer, delta, A, B, C), right, slips, advice)
 
     _, delta, A, B, C = _one_channel(500)
     delta[:-10] *= 20_000  # a large total, as a long sequence has
@@ -68,7 +68,7 @@ def _examine_row(answer: Answer) -> str:
         "from the query, instead of subtracting two running sums."
     )
     right = last_attention_row(delta, A, B, C)
-    compare(torch.as_tensor(ask(answer, delta, A, B, C))[-10:], right[-10:], {}, advice)
+    expect(torch.as_tensor(ask(answer, delta, A, B, C))[-10:], right[-10:], {}, advice)
     return "The row is right, and stays precise after a long past."
 
 
@@ -81,7 +81,7 @@ def reach_of_map(alpha: Tensor, row: int, column: int) -> Tensor:
 
 def _examine_reach(answer: Answer) -> str:
     for shape, row, column in (((5, 7), 1, 4), ((6, 4), 5, 0)):
-        (alpha,) = noise(shape)
+        (alpha,) = noises(shape)
         right, weight = reach_of_map(alpha, row, column), alpha.abs()
         down, across = torch.arange(shape[0])[:, None] - row, torch.arange(shape[1]) - column
         slips = {
@@ -95,7 +95,7 @@ def _examine_reach(answer: Answer) -> str:
             ),
         }
         advice = f"Expected {right:.3f} tokens: the sum of |α|·distance over the sum of |α|."
-        compare(ask(answer, alpha, row, column), right, slips, advice)
+        expect(ask(answer, alpha, row, column), right, slips, advice)
     return "Right on two signed maps."
 
 
@@ -116,7 +116,7 @@ def _examine_share(answer: Answer) -> str:
             "Divide by the number of channels in a half, not by all of them.": right / 2,
         }
         advice = f"Expected {right:.2f}. Cut each list into halves by rank, not at its mean."
-        compare(ask(answer, delta, reach), right, slips, advice)
+        expect(ask(answer, delta, reach), right, slips, advice)
     return "Right where Δ is a good guide, and where it is a bad one."
 
 
@@ -146,7 +146,7 @@ def _examine_window(answer: Answer) -> str:
             ),
         }
         advice = f"With window = {window}, y is off. It is α @ x + D·x, with the query as α's row."
-        compare(ask(answer, *given, window), right, slips, advice)
+        expect(ask(answer, *given, window), right, slips, advice)
     return "It equals the scan, and a window cuts off the right tokens."
 
 

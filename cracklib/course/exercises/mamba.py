@@ -1,49 +1,13 @@
 """Lesson 02: a fading memory, its time step, a causal convolution and one step of the scan."""
 
 import math
-from collections.abc import Mapping
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from cracklib.course.exercises import Answer, Exercise, Mistake, require
-
-
-def noise(*shapes: tuple[int, ...]) -> list[Tensor]:
-    """The same random tensors at every call. The learner's own random numbers are left alone."""
-    generator = torch.Generator().manual_seed(0)
-    return [torch.randn(shape, generator=generator) for shape in shapes]
-
-
-def ask(answer: Answer, *arguments: object) -> object:
-    """Call an answer on copies, since it may work in place."""
-    result = answer(*(x.clone() if isinstance(x, Tensor) else x for x in arguments))
-    require(result is not None, "Your function returns None. Is a `return` missing?")
-    return result
-
-
-def ask_for_two(answer: Answer, names: str, *arguments: object) -> tuple[object, object]:
-    result = ask(answer, *arguments)
-    if not isinstance(result, tuple | list) or len(result) != 2:
-        raise Mistake(f"Return two things: {names}.")
-    return result[0], result[1]
-
-
-def compare(
-    result: object, right: Tensor | float, slips: Mapping[str, Tensor | float], otherwise: str
-) -> None:
-    """Pass a right result. Name a wrong one by the slip that explains it, {advice: result}."""
-    values = result.detach().numpy() if isinstance(result, Tensor) else result
-    got, shape = np.asarray(values, dtype=float), np.shape(right)
-    require(got.shape == shape, f"Expected the shape {tuple(shape)}, but got {got.shape}.")
-
-    def matches(other: Tensor | float) -> bool:
-        return np.shape(other) == shape and np.allclose(got, np.asarray(other), 1e-3, 1e-5)
-
-    if not matches(right):
-        raise Mistake(next((advice for advice, slip in slips.items() if matches(slip)), otherwise))
+from cracklib.course.exercises import Answer, Exercise, require
+from cracklib.course.exercises.tensor_checks import ask, ask_for_two, expect, noises
 
 
 def steps_to_halve(keep: float) -> float:
@@ -66,7 +30,7 @@ def _examine_half_life(answer: Answer) -> str:
             "Do not round down: the answer need not be a whole number.": math.floor(right),
         }
         advice = f"With keep = {keep} it takes {right:.2f} steps. Solve keep ** steps = 0.5."
-        compare(ask(answer, keep), right, slips, advice)
+        expect(ask(answer, keep), right, slips, advice)
     return "Right for memories of less than one step and of hundreds."
 
 
@@ -85,7 +49,7 @@ def _examine_tank(answer: Answer) -> str:
             "A is already negative, so it needs no minus sign.": 1 / right_keep,
             "Return keep first and write second.": right_write,
         }
-        compare(keep, right_keep, keep_slips, "keep should be exp(ΔA).")
+        expect(keep, right_keep, keep_slips, "keep should be exp(ΔA).")
         write_slips = {
             "ΔB is Mamba's shortcut. Some of what flows in leaks out again.": delta * B,
             "write has the wrong sign. The level settles at −Bx/A.": -right_write,
@@ -93,7 +57,7 @@ def _examine_tank(answer: Answer) -> str:
             "B is missing from write.": right_write / B,
         }
         advice = "keep is right. For write, take the share 1 − keep of the way to −B/A."
-        compare(write, right_write, write_slips, advice)
+        expect(write, right_write, write_slips, advice)
     return "Exact for short and long steps."
 
 
@@ -108,7 +72,7 @@ def causal_by_shifting(x: Tensor, weight: Tensor) -> Tensor:
 
 def _examine_causal(answer: Answer) -> str:
     for length, width in ((9, 4), (6, 3), (2, 4)):
-        x, weight = noise((5, length), (5, width))
+        x, weight = noises((5, length), (5, width))
         result, later = torch.as_tensor(ask(answer, x, weight)), x.clone()
         later[:, -1] += 1
         require(result.shape == x.shape, f"Return one output for each token, {tuple(x.shape)}.")
@@ -126,7 +90,7 @@ def _examine_causal(answer: Answer) -> str:
             ),
         }
         advice = "It is causal, but the sums are off. Each channel has its own row of weights."
-        compare(result, causal_by_shifting(x, weight), slips, advice)
+        expect(result, causal_by_shifting(x, weight), slips, advice)
     return "Right for two widths, and for a sequence shorter than the kernel."
 
 
@@ -139,7 +103,7 @@ def scan_one_token(
 
 def _examine_token(answer: Answer) -> str:
     for d, n in ((5, 3), (4, 4)):
-        h, x, delta, A, B, C, D = noise((d, n), (d,), (d,), (d, n), (n,), (n,), (d,))
+        h, x, delta, A, B, C, D = noises((d, n), (d,), (d,), (d, n), (n,), (n,), (d,))
         delta, A = F.softplus(delta), -A.exp()
         state, y = ask_for_two(answer, "the new h, and y", h, x, delta, A, B, C, D)
         right_state, right_y = scan_one_token(h, x, delta, A, B, C, D)
@@ -153,12 +117,12 @@ def _examine_token(answer: Answer) -> str:
             ),
         }
         advice = "The new state is off. Δ and x go down the d rows of h, and B along its n columns."
-        compare(state, right_state, state_slips, advice)
+        expect(state, right_state, state_slips, advice)
         y_slips = {
             "The state is right. Add the shortcut D·x to y.": right_y - D * x,
             "You read the old state. Update h first, then read it.": h @ C + D * x,
         }
-        compare(y, right_y, y_slips, "The state is right. y is h·C, summed over n, plus D·x.")
+        expect(y, right_y, y_slips, "The state is right. y is h·C, summed over n, plus D·x.")
     return "The new state and the output are both right."
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from cracklib.course.exercises import Answer, Exercise, require
-from cracklib.course.exercises.mamba import ask, ask_for_two, compare, noise
+from cracklib.course.exercises.tensor_checks import ask, ask_for_two, expect, noises
 from cracklib.ops import DIRECTIONS, cross_merge, cross_scan
 from cracklib.ops.scan.portable import linear_recurrence
 
@@ -22,7 +22,7 @@ def collapse_steps(decay: Tensor, drive: Tensor) -> tuple[Tensor, Tensor]:
 
 def _examine_collapse(answer: Answer) -> str:
     for length in (5, 2, 1):
-        decay, drive = noise((length,), (length,))
+        decay, drive = noises((length,), (length,))
         decay = (decay + 1).sigmoid()
         a, b = ask_for_two(answer, "a and b", decay, drive)
         right_a, right_b = collapse_steps(decay, drive)
@@ -32,7 +32,7 @@ def _examine_collapse(answer: Answer) -> str:
                 decay[1:].prod()
             ),
         }
-        compare(a, right_a, a_slips, "a is what is left of the old state after every decay.")
+        expect(a, right_a, a_slips, "a is what is left of the old state after every decay.")
         b_slips = {
             "Each drive fades in the steps that follow it, so a plain sum is too much.": (
                 drive.sum()
@@ -44,7 +44,7 @@ def _examine_collapse(answer: Answer) -> str:
                 collapse_steps(decay, decay * drive)[1]
             ),
         }
-        compare(b, right_b, b_slips, "a is right. b is where the run ends if it starts from zero.")
+        expect(b, right_b, b_slips, "a is right. b is where the run ends if it starts from zero.")
     return "Right for runs of five steps, two and one."
 
 
@@ -75,7 +75,7 @@ def _doubling_with_stale_or_early_decays(decay: Tensor, drive: Tensor, early: bo
 
 def _examine_doubling(answer: Answer) -> str:
     for length in (8, 13, 1, 2048):
-        decay, drive = noise((length, 3), (length, 3))
+        decay, drive = noises((length, 3), (length, 3))
         decay = (decay + 1).sigmoid()
         with _CountCalls() as counter:
             states = ask(answer, decay, drive)
@@ -92,7 +92,7 @@ def _examine_doubling(answer: Answer) -> str:
             ),
         }
         advice = f"Wrong states on {length} steps. Double the gap while it is below the length."
-        compare(states, linear_recurrence(decay, drive), slips, advice)
+        expect(states, linear_recurrence(decay, drive), slips, advice)
         require(
             counter.calls < 1000,
             f"The states are right, but {length} steps took {counter.calls} tensor operations. "
@@ -128,7 +128,7 @@ def _examine_pieces(answer: Answer) -> str:
             ),
         }
         advice = f"The rows {' '.join(rows)} make {right} piece(s)."
-        compare(ask(answer, mask), right, slips, advice)
+        expect(ask(answer, mask), right, slips, advice)
     return "Right, also at the ends of the rows and with no crack at all."
 
 
@@ -149,7 +149,7 @@ def _examine_serpentine(answer: Answer) -> str:
             "Height and width are swapped.": serpentine_order(width, height),
         }
         advice = f"For {height} rows of {width}, the order is {right.tolist()}."
-        compare(ask(answer, height, width), right, slips, advice)
+        expect(ask(answer, height, width), right, slips, advice)
     return "Every step goes to a neighbouring token."
 
 
@@ -162,7 +162,7 @@ def scan_four_ways(x: Tensor, scan: Callable[[Tensor, int], Tensor]) -> Tensor:
 
 
 def _examine_four_ways(answer: Answer) -> str:
-    (x,), seen = noise((2, 5, 3, 4)), {}
+    (x,), seen = noises((2, 5, 3, 4)), {}
 
     def scan(sequence: Tensor, k: int) -> Tensor:
         require(sequence.shape == (2, 5, 12), "Give `scan` a sequence, (batch, d, h·w).")
@@ -173,7 +173,7 @@ def _examine_four_ways(answer: Answer) -> str:
     require(seen.keys() == {0, 1, 2, 3}, "Call `scan` for each of k = 0, 1, 2 and 3.")
     ways = "row by row", "column by column", "as k = 0, but backwards", "as k = 1, but backwards"
     for k, (name, way) in enumerate(zip(DIRECTIONS, ways, strict=True)):
-        compare(seen[k], sequences[:, k], {}, f"For k = {k} ({name}), read the picture {way}.")
+        expect(seen[k], sequences[:, k], {}, f"For k = {k} ({name}), read the picture {way}.")
     y = torch.stack([scan(sequences[:, k], k) for k in range(4)], dim=1)
     right = cross_merge(y, 3, 4)
     rows, columns = y[:, 0] + y[:, 2].flip(2), y[:, 1] + y[:, 3].flip(2)
@@ -186,7 +186,7 @@ def _examine_four_ways(answer: Answer) -> str:
         "The column scans' results need transposing back.": (rows + columns).view_as(x),
     }
     advice = "The four sequences are right, but not the way back. Columns unflatten to (w, h)."
-    compare(result, right, slips, advice)
+    expect(result, right, slips, advice)
     return "All four directions are read in order and put back in place."
 
 

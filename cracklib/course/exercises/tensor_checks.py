@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from cracklib.course.exercises import require
+from cracklib.course.exercises import Answer, Mistake, require
 
 
 def noise(*shape: int, seed: int = 0) -> Tensor:
@@ -13,8 +13,30 @@ def noise(*shape: int, seed: int = 0) -> Tensor:
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
 
 
+def noises(*shapes: tuple[int, ...]) -> list[Tensor]:
+    return [noise(*shape, seed=seed) for seed, shape in enumerate(shapes)]
+
+
+def ask(answer: Answer, *arguments: object) -> object:
+    """Call an answer on copies, since it may work in place."""
+    result = answer(*(x.clone() if isinstance(x, Tensor) else x for x in arguments))
+    require(result is not None, "Your function returns None. Is a `return` missing?")
+    return result
+
+
+def ask_for_two(answer: Answer, names: str, *arguments: object) -> tuple[object, object]:
+    result = ask(answer, *arguments)
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise Mistake(f"Return two things: {names}.")
+    return result[0], result[1]
+
+
 def expect(
-    result: object, right: Tensor, slips: Mapping[str, Tensor], otherwise: str, atol: float = 1e-4
+    result: object,
+    right: Tensor | float,
+    slips: Mapping[str, Tensor | float],
+    otherwise: str,
+    atol: float = 1e-4,
 ) -> None:
     """Raise a `Mistake` unless `result` is `right`: with a slip's advice where it is that slip."""
     require(result is not None, "Your function returns None. Is a `return` missing?")
@@ -25,15 +47,16 @@ def expect(
     require(got is not None, f"Return one tensor, not a {type(result).__name__} of them.")
     assert got is not None
 
-    def same(other: Tensor) -> bool:
-        return got.shape == other.shape and torch.allclose(got, other.float(), 0, atol)
+    def same(other: Tensor | float) -> bool:
+        other = torch.as_tensor(other).float()
+        return got.shape == other.shape and torch.allclose(got, other, 1e-4, atol)
 
     if same(right):
         return
     for advice, slip in slips.items():
         require(not same(slip), advice)
     require(
-        got.shape == right.shape,
-        f"Your result has the shape {tuple(got.shape)}, and should have {tuple(right.shape)}.",
+        got.shape == (shape := torch.as_tensor(right).shape),
+        f"Your result has the shape {tuple(got.shape)}, and should have {tuple(shape)}.",
     )
     require(False, otherwise)

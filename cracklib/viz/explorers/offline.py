@@ -79,7 +79,7 @@ def offline_page(explorer: "Explorer") -> str:
     raise CracklibError(f"This explorer's pictures do not fit in {MAX_BYTES:,} bytes.")
 
 
-def _keeps(explorer: "Explorer", stage: int) -> bool:
+def _keeps(explorer: "Explorer", stage: Any) -> bool:
     """Do the chosen block and channel exist at this stage too?"""
     values = explorer.values | {"stage": stage}
     return all(values[name] in offered(values) for name, offered in explorer.choices.items())

@@ -89,7 +89,7 @@ def scan_order(image: PictureSource, mask: np.ndarray | None = None) -> Explorer
         path = [grid.centre(*divmod(token, width)) for token in order[: now + 1]]
         run = width if direction in ("right", "left") else height
         panel = photo("Click a token to scan up to it", shown, {"scan": YELLOW, "jump": SKY})
-        panel.lines((path[end - 1 : end + 1] for end in range(run, len(path), run)), SKY, 1)
+        panel.lines((path[end - 1 : end + 1] for end in range(run, len(path), run)), SKY)
         panel.lines((path[start : start + run] for start in range(0, len(path), run)), YELLOW)
 
         def plot(ax: Axes) -> None:
