@@ -96,7 +96,7 @@ _HFR_MAMBA = _AS_PUBLISHED.replace(
 
 # Steps, not minutes, so that a seed gives one result however fast the machine is.
 _LAPTOP: dict[str, dict[str, Any]] = {
-    "mixercseg-fast": {"steps": 4000},
+    "mixercseg-fast": {"steps": 4000, "tile": 256},
     "hfr-mamba-tiny": {"steps": 4500},
     "unet": {"steps": 2500},
     "mixercseg": {"steps": 2500, "batch_size": 4, "crop": 128, "tile": 128, "learning_rate": 2e-3},

@@ -329,26 +329,23 @@ if download:
 #
 # ## 8. The map
 #
-# **Two lessons exist as notebooks today: this one and [lesson 11](11_training.ipynb),** which needs
-# only this one. The others are planned. The parts that they will build are already in the package,
-# which is written to be read, and the last column says where.
+# Lessons 02 to 04 build the scan, 05 to 07 HFR-Mamba, and 08 to 10 MixerCSeg. If you would rather
+# use the networks than open them, take 01, 11 and 13. Lesson 12, on ablations, is not written yet.
 #
-# | | Lesson | The question | Today |
+# | | Lesson | The question | After |
 # |---|---|---|---|
-# | **00** | **The tour** | What are we building? | **this notebook** |
-# | 01 | Cracks and scores | When does a score flatter? | planned; `metrics/` |
-# | 02 | From a running sum to Mamba | What does Δ do? | planned; `blocks/mamba.py` |
-# | 03 | Scanning pictures | How, and how fast? | planned; `blocks/ss2d.py` |
-# | 04 | Hidden attention | Where does a scan look? | planned; `analysis/` |
-# | 05 | The wavelet branch | Where is the fine detail? | planned; `blocks/rvss.py` |
-# | 06 | Snakes | Can a kernel bend? | planned; `blocks/spa.py` |
-# | 07 | HFR-Mamba | How do 05 and 06 fit? | planned; `models/hfr_mamba.py` |
-# | 08 | TransMixer | Which channels see far? | planned; `blocks/transmixer.py` |
-# | 09 | DEGConv | Which way does it run? | planned; `blocks/degconv.py` |
-# | 10 | MixerCSeg | How do 08 and 09 fit? | planned; `models/mixercseg.py` |
-# | **11** | **Training** | How do weights get good? | **[notebook](11_training.ipynb)** |
-# | 12 | Ablations | Does each part help? | planned |
-# | 13 | The lab | Does it work on your cracks? | planned |
+# | 01 | [Cracks and scores](01_cracks_and_scores.ipynb) | When does a score flatter? | 00 |
+# | 02 | [From a running sum to Mamba](02_mamba.ipynb) | What does Δ do? | 00 |
+# | 03 | [Scanning pictures](03_scanning_pictures.ipynb) | How, and how fast? | 02 |
+# | 04 | [Hidden attention](04_hidden_attention.ipynb) | Where does a scan look? | 03 |
+# | 05 | [The wavelet branch](05_wavelets.ipynb) | Where is the fine detail? | 03 |
+# | 06 | [Snakes](06_snakes.ipynb) | Can a kernel bend? | 00 |
+# | 07 | [HFR-Mamba](07_hfr_mamba.ipynb) | How do the parts fit? | 05, 06 |
+# | 08 | [TransMixer](08_transmixer.ipynb) | Which channels see far? | 04 |
+# | 09 | [DEGConv](09_degconv.ipynb) | Which way does it run? | 00 |
+# | 10 | [MixerCSeg](10_mixercseg.ipynb) | What does it really cost? | 08, 09 |
+# | 11 | [Training](11_training.ipynb) | How do weights get good? | 00 |
+# | 13 | [The lab](13_lab.ipynb) | Does it work on your cracks? | 01, 11 |
 #
 # `course.show_source` puts any piece of the package on the page. This is MixerCSeg from end to end:
 # a stem of convolutions, four stages at ever coarser scales, and a decoder that joins them up.
@@ -366,4 +363,5 @@ course.show_source(model.segment)
 # - A scan carries context at a cost that grows only with the number of pixels. It is *selective*
 #   when the input decides what to keep.
 #
-# Next, [train a network of your own](11_training.ipynb).
+# Next, [learn what a score is worth](01_cracks_and_scores.ipynb), or go straight to
+# [Mamba](02_mamba.ipynb).

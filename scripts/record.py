@@ -1,0 +1,50 @@
+"""Score a finished run on test lists, and record it in data/results. With --ship, ship it too.
+
+python -m scripts.record runs/default mixercseg-fast --ship --test deepcrack generated
+"""
+
+import argparse
+
+from cracklib import load_model, paths
+from cracklib.data import load_dataset
+from cracklib.models import save_model
+from cracklib.training import evaluate, load_run
+from cracklib.training.results import save_result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", help="the run's folder")
+    parser.add_argument("name")
+    parser.add_argument("--test", nargs="+", required=True, metavar="DATASET[:SPLIT[:PROTOCOL]]")
+    parser.add_argument("--ship", action="store_true", help="store float16 weights in data/weights")
+    options = parser.parse_args()
+
+    run, model = load_run(options.run), load_model(options.run)
+    if run.step < run.steps:
+        parser.error(f"{run} is not finished")
+    if options.ship:  # the scores are then those of the rounded weights
+        save_model(model, paths.WEIGHTS / f"{options.name}.safetensors", half=True)
+        model = load_model(options.name)
+    tests = []
+    for request in options.test:
+        given = request.split(":")
+        dataset, split, protocol = given + ["", "test", "strict"][len(given) :]
+        scores = evaluate(model, dataset, split, protocol)
+        part = load_dataset(dataset).is_part
+        tests.append(
+            {
+                "dataset": dataset,
+                "part": part,
+                "split": split,
+                "protocol": protocol,
+                "scores": scores,
+            }
+        )
+        print(tests[-1])
+    folder = paths.RESULTS / ("shipped" if options.ship else "runs")
+    save_result(folder / f"{options.name}.json", {**run.summary(), "tests": tests})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The trained weights, and what their cards say."""
+
+import numpy as np
+import pytest
+
+from cracklib import CracklibError, load_model, predict
+from cracklib.data import generate_crack
+from cracklib.models import shipped_models
+from cracklib.ops import use_backend
+from cracklib.training import evaluate, load_results
+from scripts.write_results import pages
+
+every_model = pytest.mark.parametrize("name", shipped_models())
+
+
+def recorded(name, dataset):
+    tests = load_results()[f"shipped/{name}"]["tests"]
+    return next(test["scores"] for test in tests if test["dataset"] == dataset)
+
+
+def test_the_results_page_and_the_cards_are_up_to_date():
+    written = pages()
+    assert sorted(path.stem for path in written) == sorted([*shipped_models(), "results"])
+    for path, text in written.items():
+        assert path.read_text(encoding="utf-8") == text, "run python -m scripts.write_results"
+
+
+@every_model
+def test_segments_the_lessons_pictures_as_its_card_says(name):
+    scores = evaluate(load_model(name), "generated")
+    assert scores["f1"] >= 0.7
+    assert scores == pytest.approx(recorded(name, "generated"), abs=2e-3)
+
+
+@pytest.mark.parametrize("name", ["mixercseg-fast", "hfr-mamba-tiny"])
+def test_segments_real_cracks_as_its_card_says(name, real_data):
+    scores = evaluate(load_model(name), "deepcrack")
+    assert scores["f1"] >= 0.8
+    assert scores == pytest.approx(recorded(name, "deepcrack"), abs=1e-3)
+
+
+def test_the_overlapping_split_is_refused(real_data):
+    with pytest.raises(CracklibError, match="would be no test"):
+        evaluate(load_model(), "deepcrack-712")
+
+
+@every_model
+def test_one_grey_level_or_another_backend_leaves_the_mask_alone(name):
+    model, rng = load_model(name), np.random.default_rng(0)
+    for seed in range(4):
+        image, _ = generate_crack(seed, 192)
+        noisy = (image + rng.integers(-1, 2, image.shape)).clip(0, 255).astype(np.uint8)
+        mask = predict(model, image).mask
+        assert (predict(model, noisy).mask != mask).sum() < 0.03 * mask.sum()
+        with use_backend("portable"):
+            assert (predict(model, image).mask != mask).sum() < 0.005 * mask.sum()
