@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, count
@@ -31,7 +32,7 @@ def _signature(picture: Path) -> str:
 
 def _signature_in(path: Path) -> str:
     try:
-        with Image.open(path) as picture:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:  # header only
             return os.fsdecode(picture.info.get("comment", ""))
     except (OSError, Image.DecompressionBombError):
         return ""
