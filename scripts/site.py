@@ -17,6 +17,7 @@ CONFIGURATION = """
 project = html_title = "cracklib"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx-mathjax-offline"]
 html_theme = "furo"
+html_show_search_summary = False  # a page opened from disk may not fetch the others
 html_show_copyright = html_copy_source = False
 myst_enable_extensions = ["dollarmath"]
 myst_dmath_double_inline = True

@@ -179,9 +179,12 @@ show_pictures(panels, outcomes=True)
 # - **close up**, to see exactly where a thin line begins and ends;
 # - **far away**, to see that this faint dash continues a crack that was obvious further back.
 #
-# Convolutions are good at the first. For the second, a pixel needs news from the other side of the
-# picture. A Transformer's attention delivers it by comparing every position with every other, so
-# four times the pixels cost sixteen times the work. Mamba delivers it for four times the work.
+# The network does not win every picture. Ours had only minutes of training, and it can take a
+# straight joint for a crack; and where all the cracks are dark, the rule is hard to beat.
+#
+# Convolutions are good at the close view. For the far one, a pixel needs news from the other side
+# of the picture. A Transformer's attention delivers it by comparing every position with every
+# other, so four times the pixels cost sixteen times the work. Mamba does it for four times.
 #
 # ## 5. Mamba in three lines
 #
