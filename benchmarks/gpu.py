@@ -1,4 +1,4 @@
-"""The GPU tests, then the speed of the scan and of hfr-mamba: python -m benchmarks.gpu"""
+"""The GPU tests, then the speed of the scan, hfr-mamba and training: python -m benchmarks.gpu"""
 
 import argparse
 import statistics
@@ -6,8 +6,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
+from itertools import count
 from pathlib import Path
 
 import torch
@@ -17,6 +19,7 @@ import cracklib
 from benchmarks.measuring import print_header, print_row
 from cracklib.ops import ScanInputs, backend_fault, run_scan, scan_orders, use_backend
 from cracklib.ops.scan.backends import BACKENDS
+from cracklib.training import Trainer, plan_training
 
 # Side of the square picture, channels of a group, state size.
 SHAPES = [(128, 32, 8), (64, 64, 8), (32, 128, 16), (16, 256, 16), (100, 128, 16)]
@@ -99,6 +102,20 @@ def compare_models(backends: Sequence[str], device: torch.device, toy: bool) -> 
             )
 
 
+def compare_steps(device: torch.device, toy: bool) -> None:
+    title = "A training step of the laptop preset, loading included, milliseconds"
+    print_header(title, "model", "launched one by one", "replayed", "ratio")
+    for name in ["unet"] if toy else ["mixercseg-fast", "mixercseg", "hfr-mamba-tiny", "hfr-mamba"]:
+        plan = plan_training(name, "generated", "smoke" if toy else "laptop")
+        plan.batches.sources = [(plan.dataset.split("train")[:8], Fraction(1))]  # drawn only once
+        times = []
+        for replay in (False, True):
+            step = map(Trainer(plan, replay).step, count()).__next__
+            step()  # with the two that `seconds` leaves out, this one gets past the recording
+            times.append(seconds(step, device, 0 if toy else 0.5))
+        print_row(name, *(f"{t * 1e3:.1f}" for t in times), f"{times[0] / times[1]:.1f}×")
+
+
 def tests_pass() -> bool:
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "gpu", "tests/gpu"]
     command.append("--continue-on-collection-errors")
@@ -144,8 +161,8 @@ def main() -> int:
     if not backends:
         parser.error("none of these backends works here")
     torch.manual_seed(0)
-    torch.backends.cudnn.benchmark = True
     compare_scans(backends, device, options.toy)
+    compare_steps(device, options.toy)
     compare_models(backends, device, options.toy)
     if not passed:
         print("\nThe tests FAILED, so these may be the speeds of wrong results.")

@@ -4,19 +4,36 @@ python -m scripts.record runs/default mixercseg-fast --ship --test deepcrack gen
 """
 
 import argparse
+from typing import Any
 
 from cracklib import load_model, paths
 from cracklib.data import load_dataset
-from cracklib.models import save_model
+from cracklib.inference import default_device
+from cracklib.models import Segmenter, save_model
 from cracklib.training import evaluate, load_run
 from cracklib.training.results import save_result
+
+REQUEST = "DATASET[:SPLIT[:PROTOCOL[:SCALE]]]"
+
+
+def score(model: Segmenter, request: str) -> dict[str, Any]:
+    given = request.split(":")
+    dataset, split, protocol, scale = given + ["", "test", "strict", "1"][len(given) :]
+    return {
+        "dataset": dataset,
+        "part": load_dataset(dataset).is_part,
+        "split": split,
+        "protocol": protocol,
+        "scale": float(scale),
+        "scores": evaluate(model, dataset, split, protocol, scale=float(scale)),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", help="the run's folder")
     parser.add_argument("name")
-    parser.add_argument("--test", nargs="+", required=True, metavar="DATASET[:SPLIT[:PROTOCOL]]")
+    parser.add_argument("--test", nargs="+", required=True, metavar=REQUEST)
     parser.add_argument("--ship", action="store_true", help="store float16 weights in data/weights")
     options = parser.parse_args()
 
@@ -26,22 +43,8 @@ def main() -> None:
     if options.ship:  # the scores are then those of the rounded weights
         save_model(model, paths.WEIGHTS / f"{options.name}.safetensors", half=True)
         model = load_model(options.name)
-    tests = []
-    for request in options.test:
-        given = request.split(":")
-        dataset, split, protocol = given + ["", "test", "strict"][len(given) :]
-        scores = evaluate(model, dataset, split, protocol)
-        part = load_dataset(dataset).is_part
-        tests.append(
-            {
-                "dataset": dataset,
-                "part": part,
-                "split": split,
-                "protocol": protocol,
-                "scores": scores,
-            }
-        )
-        print(tests[-1])
+    tests = [score(model.to(default_device()), request) for request in options.test]
+    print(*tests, sep="\n")
     folder = paths.RESULTS / ("shipped" if options.ship else "runs")
     save_result(folder / f"{options.name}.json", {**run.summary(), "tests": tests})
 

@@ -23,7 +23,8 @@ class SnakeConv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         offsets = self.offsets(snake_offsets(torch.tanh(self.steps(x))))
-        return snake_conv2d(x, offsets, self.strip.weight, self.strip.bias, self.axis)
+        weight, bias = self.strip.weight, self.strip.bias
+        return snake_conv2d(x, offsets, weight, bias, self.axis, unit_steps=True)
 
 
 class SPA(nn.Module):

@@ -3,7 +3,13 @@
 from cracklib.data.augment import NO_AUGMENTATION, Augmentation
 from cracklib.data.batches import Batches
 from cracklib.data.check import Report, check_dataset, contact_sheet, verify_for_training
-from cracklib.data.datasets import DATASET_NAMES, available, describe_datasets, load_dataset
+from cracklib.data.datasets import (
+    DATASET_NAMES,
+    available,
+    describe_datasets,
+    load_dataset,
+    resplit,
+)
 from cracklib.data.download import fetch
 from cracklib.data.generated import generate_crack
 from cracklib.data.masks import CrackValue, read_mask
@@ -44,5 +50,6 @@ __all__ = [
     "read_picture",
     "resize_mask",
     "resize_picture",
+    "resplit",
     "verify_for_training",
 ]

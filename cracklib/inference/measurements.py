@@ -14,6 +14,7 @@ from numbers import Real
 import numpy as np
 
 from cracklib.errors import CracklibError
+from cracklib.metrics.strict import centre_line
 
 Pixel = tuple[int, int]
 Graph = dict[Pixel, list[Pixel]]
@@ -87,12 +88,11 @@ def _measure_piece(piece: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, 
     """For each branch of one connected piece: its points, their shares of the length, widths."""
     from scipy import ndimage
     from scipy.spatial import KDTree
-    from skimage.morphology import skeletonize
 
     gaps, _ = ndimage.label(~piece)
     outside = gaps[0, 0]
     solid = piece | ((np.bincount(gaps.ravel()) <= PINHOLE)[gaps] & (gaps != outside))
-    skeleton = skeletonize(solid, method="lee")  # the default can shrink a 45° bar to one pixel
+    skeleton = centre_line(solid)
     if not skeleton.any():  # Lee's method can erase a small blob
         skeleton.flat[ndimage.distance_transform_edt(solid).argmax()] = True
     graph = _link(skeleton)

@@ -14,6 +14,7 @@ from PIL import Image
 from cracklib.data import MAX_PIXELS
 from cracklib.errors import CracklibError
 from cracklib.inference.tiling import picture_logits, resize_map
+from cracklib.metrics.strict import centre_line
 from cracklib.models import Segmenter
 
 FACTORS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
@@ -28,6 +29,15 @@ SMOOTH_EXPONENT = 2.2
 def check_scale(scale: float | None) -> None:
     if scale is not None and not 0 < scale <= 4:
         raise CracklibError(f"scale must be above 0 and at most 4, not {scale}.")
+
+
+def zoomed(photo: Image.Image, factor: float) -> np.ndarray:
+    if photo.width * photo.height * factor**2 > MAX_PIXELS:
+        raise CracklibError(
+            f"At scale {factor} the picture is over {MAX_PIXELS // 10**6} megapixels."
+        )
+    width, height = (max(1, round(side * factor)) for side in photo.size)
+    return np.asarray(photo.resize((width, height)))
 
 
 def _roughness(grey: Image.Image) -> float:
@@ -57,12 +67,11 @@ def empty_magnification(photo: Image.Image) -> int:
 def cracks_are_wide(mask: np.ndarray) -> bool:
     """Is there a good length of crack, three quarters of it at least WIDE pixels across?"""
     from scipy.ndimage import grey_opening
-    from skimage.morphology import skeletonize
 
-    centre_line = skeletonize(mask)
-    if np.count_nonzero(centre_line) < min(mask.shape) / 2:
+    centre = centre_line(mask)
+    if np.count_nonzero(centre) < min(mask.shape) / 2:
         return False
-    return bool(grey_opening(mask, size=WIDE)[centre_line].mean() >= 0.75)
+    return bool(grey_opening(mask, size=WIDE)[centre].mean() >= 0.75)
 
 
 def _scales_to_try(model: Segmenter, photo: Image.Image) -> list[float]:
@@ -84,16 +93,11 @@ def logits_at_a_good_scale(
     """uint8 (H, W, 3) → logits (H, W), and the scale that they were found at."""
     check_scale(scale)
     photo = Image.fromarray(image)
-    if scale and photo.width * photo.height * scale**2 > MAX_PIXELS:
-        raise CracklibError(
-            f"At scale {scale} the picture is over {MAX_PIXELS // 10**6} megapixels."
-        )
     scales = [scale] if scale else _scales_to_try(model, photo)
     work = sum(each**2 for each in scales)
     for tried in scales:
-        width, height = (max(1, round(side * tried)) for side in photo.size)
-        shown = image if tried == 1 else np.asarray(photo.resize((width, height)))
-        logits = picture_logits(model, shown, advance=advance, share=tried**2 / work)
+        shown = image if tried == 1 else zoomed(photo, tried)
+        logits = picture_logits(model, shown, advance, tried**2 / work)
         if tried == scales[-1] or cracks_are_wide(logits > 0):
             break
     return resize_map(logits, image.shape[:2]), tried

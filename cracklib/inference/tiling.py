@@ -1,9 +1,10 @@
 """Logits for a picture of any size, at a cost that grows only with its area."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +14,6 @@ from torch import nn
 from cracklib.data import resize_picture
 from cracklib.models import Segmenter
 
-PIXELS_PER_BATCH = 512 * 512  # small tiles go through the model together
 NO_CRACK = -10.0
 
 
@@ -63,32 +63,66 @@ def _is_blank(pixels: np.ndarray) -> bool:
     return bool((pixels[0] == pixels[0, 0]).all() and (pixels == pixels[0]).all())
 
 
-def picture_logits(
+class _Tile(NamedTuple):
+    pixels: np.ndarray
+    logits: np.ndarray  # a view of its picture's
+    down: np.ndarray
+    across: np.ndarray
+
+
+def pixels_per_batch(model: nn.Module) -> int:
+    """Small tiles go through the model together. A GPU needs many more to be kept busy."""
+    return 512 * 512 * (16 if next(model.parameters()).is_cuda else 1)
+
+
+def logits_as_seen(
     model: Segmenter,
-    image: np.ndarray,
-    size: tuple[int, ...] | None = None,
+    images: Sequence[np.ndarray],
     advance: Callable[[float], object] | None = None,
     share: float = 1.0,
-) -> np.ndarray:
-    """uint8 (H, W, 3) → logits (H, W), or of `size`, the way `model.usage` says.
+) -> list[np.ndarray]:
+    """uint8 (H, W, 3) each → their logits, the way `model.usage` says and at the size it sees.
 
     `advance` is told of each step forward; the steps add up to `share`.
     """
-    size, usage = size or image.shape[:2], model.usage
+    usage = model.usage
     if usage.resize:
-        image = resize_picture(image, usage.resize)
-    logits = np.zeros(image.shape[:2], np.float32)
-    tiles = list(product(spans(image.shape[0], usage.tile), spans(image.shape[1], usage.tile)))
-    together = max(1, PIXELS_PER_BATCH // usage.tile**2)
+        images = [resize_picture(image, usage.resize) for image in images]
+    maps = [np.zeros(image.shape[:2], np.float32) for image in images]
+    tiles = [
+        _Tile(image[rows, columns], logits[rows, columns], down, across)
+        for image, logits in zip(images, maps, strict=True)
+        for rows, down in spans(image.shape[0], usage.tile)
+        for columns, across in spans(image.shape[1], usage.tile)
+    ]
+
+    def blend(tile: _Tile, result: np.ndarray | float) -> None:
+        tile.logits[:] += result * tile.down[:, None] * tile.across
+        if advance:
+            advance(share / len(tiles))
+
+    by_shape = defaultdict(list)
+    for tile in tiles:
+        if _is_blank(tile.pixels):  # a model has no contrast to judge black by
+            blend(tile, NO_CRACK)
+        else:
+            by_shape[tile.logits.shape].append(tile)
     with evaluating(model):
-        for first in range(0, len(tiles), together):
-            batch = tiles[first : first + together]
-            crops = np.stack([image[rows, columns] for (rows, _), (columns, _) in batch])
-            results = model(to_batch(model, crops))[:, 0].float().cpu().numpy()
-            for ((rows, down), (columns, across)), result in zip(batch, results, strict=True):
-                if _is_blank(image[rows, columns]):  # a model has no contrast to judge black by
-                    result = np.full_like(result, NO_CRACK)
-                logits[rows, columns] += result * down[:, None] * across
-            if advance:
-                advance(share * len(batch) / len(tiles))
-    return resize_map(logits, size)
+        for shape, alike in by_shape.items():
+            together = max(1, pixels_per_batch(model) // math.prod(shape))
+            for first in range(0, len(alike), together):
+                batch = alike[first : first + together]
+                results = model(to_batch(model, np.stack([tile.pixels for tile in batch])))
+                for tile, result in zip(batch, results[:, 0].float().cpu().numpy(), strict=True):
+                    blend(tile, result)
+    return maps
+
+
+def picture_logits(
+    model: Segmenter,
+    image: np.ndarray,
+    advance: Callable[[float], object] | None = None,
+    share: float = 1.0,
+) -> np.ndarray:
+    """uint8 (H, W, 3) → logits (H, W)."""
+    return resize_map(logits_as_seen(model, [image], advance, share)[0], image.shape[:2])

@@ -18,18 +18,18 @@ def strict_scores(
 ) -> dict[str, float]:
     """Scores of (probability, mask) pairs. `shape_scores=False` skips the two slow ones."""
     threshold = round(threshold, 3)  # as the counts do
-    pictures, centre_lines, tolerant = [], np.zeros(4), np.zeros(4)
+    pictures, on_centre, tolerant = [], np.zeros(4), np.zeros(4)
     for probability, mask in pairs:
         probability, mask = np.asarray(probability), np.asarray(mask)
         pictures.append(picture_counts(probability, mask, threshold))
         if shape_scores:
             predicted = probability > threshold
-            centre_lines += _hits(_skeleton(predicted), mask) + _hits(_skeleton(mask), predicted)
+            on_centre += _hits(centre_line(predicted), mask) + _hits(centre_line(mask), predicted)
             tolerant += _hits(predicted, _widened(mask)) + _hits(mask, _widened(predicted))
     counts = Counts.stack(pictures).pooled()
     scores = {name: float(getattr(counts, name)) for name in COUNT_SCORES}
     if shape_scores:
-        scores |= {"cldice": _f_score(*centre_lines), "f1_tolerant": _f_score(*tolerant)}
+        scores |= {"cldice": _f_score(*on_centre), "f1_tolerant": _f_score(*tolerant)}
     return scores | {"threshold": threshold, "pictures": len(pictures)}
 
 
@@ -45,7 +45,8 @@ def _f_score(right: float, predicted: float, found: float, labelled: float) -> f
     return float(2 / (predicted / right + labelled / found))
 
 
-def _skeleton(mask: np.ndarray) -> np.ndarray:
+def centre_line(mask: np.ndarray) -> np.ndarray:
+    """The mask thinned to one pixel."""
     from skimage.morphology import skeletonize
 
     return skeletonize(mask, method="lee")  # the default can shrink a 45° bar to one pixel

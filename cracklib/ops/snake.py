@@ -51,10 +51,14 @@ class _Sample(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, offsets: Tensor, axis: Axis) -> Tensor:
+    def forward(ctx: Any, x: Tensor, offsets: Tensor, axis: Axis, unit_steps: bool) -> Tensor:
         (b, h, w, c), half = x.shape, offsets.shape[1] // 2
-        extremes = torch.stack([offsets.amin((0, 2, 3)), offsets.amax((0, 2, 3))], dim=1)
-        floors = extremes.nan_to_num().clamp(-1 - max(h, w), 1 + max(h, w)).floor().int().tolist()
+        if unit_steps:
+            floors = [(-abs(j), abs(j) - 1) for j in range(-half, half + 1)]
+        else:
+            extremes = torch.stack([offsets.amin((0, 2, 3)), offsets.amax((0, 2, 3))], dim=1)
+            far = 1 + max(h, w)
+            floors = extremes.nan_to_num().clamp(-far, far).floor().int().tolist()
         # For each tap that moves, the whole shifts that lie just before one of its offsets.
         reach = {tap: range(low, high + 1) for tap, (low, high) in enumerate(floors) if tap != half}
         margin = max([half, *(max(-shifts.start, shifts.stop) for shifts in reach.values())])
@@ -74,7 +78,7 @@ class _Sample(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad_seen: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, grad_seen: Tensor) -> tuple[Tensor, Tensor, None, None]:
         (padded, offsets), shifted = ctx.saved_tensors, ctx.shifted
         half = offsets.shape[1] // 2
         grad_padded, grad_offsets = torch.zeros_like(padded), torch.zeros_like(offsets)
@@ -92,7 +96,7 @@ class _Sample(torch.autograd.Function):
                 passed = (offset >= shift).to(grad.dtype)
                 slope = torch.lerp(slope, shifted(slopes, tap - half, shift), passed, out=scratch)
             grad_offsets[:, tap] = torch.mul(grad, slope, out=scratch).sum(-1)
-        return grad_x, grad_offsets, None
+        return grad_x, grad_offsets, None, None
 
 
 def snake_conv2d(
@@ -101,11 +105,14 @@ def snake_conv2d(
     weight: Tensor,
     bias: Tensor | None = None,
     axis: Axis = "horizontal",
+    unit_steps: bool = False,
 ) -> Tensor:
     """(b, inputs, h, w) → (b, outputs, h, w), with `weight` (outputs, inputs, K) for an odd K.
 
     The K taps lie one pixel apart along `axis`. `offsets` (b, K, h, w) moves all but the centre
     down (a horizontal snake) or right (a vertical one). Outside the picture a tap sees zero.
+    `unit_steps` promises that tap ±j moves j pixels at most, which saves waiting for a GPU to say
+    how far the offsets reach.
     """
     if axis not in ("horizontal", "vertical"):
         raise unknown("axis", axis, ["horizontal", "vertical"])
@@ -115,6 +122,6 @@ def snake_conv2d(
             f"A snake needs an odd number of taps K and offsets (b, K, h, w), not K = {taps} and "
             f"{tuple(offsets.shape)} for an input {tuple(x.shape)}."
         )
-    seen = _Sample.apply(x.permute(0, 2, 3, 1), offsets, axis)
+    seen = _Sample.apply(x.permute(0, 2, 3, 1), offsets, axis, unit_steps)
     kernel = rearrange(weight, "outputs inputs k -> outputs (k inputs) 1 1")
     return F.conv2d(seen.flatten(3).permute(0, 3, 1, 2), kernel, bias)

@@ -1,8 +1,8 @@
 """One level of the two-dimensional discrete wavelet transform, differentiable."""
 
+from functools import cache
 from typing import Literal
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -24,16 +24,29 @@ def filter_bank(wavelet: str) -> tuple[list[float], list[float]]:
     return bank.dec_lo, bank.dec_hi
 
 
+@cache  # a copy to the GPU at every call would stall it
+@torch.inference_mode(False)  # or the kept tensor could never be trained through
+def _filters(wavelet: str, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """The four bands' kernels, (4, 1, taps, taps). Flipped, because conv2d correlates."""
+    low, high = torch.tensor(filter_bank(wavelet), dtype=dtype, device=device).flip(1)
+    pairs = [(low, low), (high, low), (low, high), (high, high)]
+    return torch.stack([torch.outer(down, across) for down, across in pairs])[:, None]
+
+
 def _extend(x: Tensor, dim: int, taps: int, mode: Mode) -> Tensor:
     """Continue the signal past both ends, as PyWavelets does."""
-    size = x.shape[dim]
-    if mode == "symmetric":
-        index = np.pad(np.arange(size), (taps - 2, taps - 2 + size % 2), "symmetric")
-    elif mode == "periodization":
-        index = np.pad(np.pad(np.arange(size), (0, size % 2), "edge"), taps // 2 - 1, "wrap")
-    else:
+    if mode not in ("symmetric", "periodization"):
         raise unknown("wavelet mode", mode, ["symmetric", "periodization"])
-    return x if len(index) == size else x.index_select(dim, torch.from_numpy(index).to(x.device))
+    size = x.shape[dim]
+    even, margin = size + size % 2, taps - 2 if mode == "symmetric" else taps // 2 - 1
+    if even + margin == size:
+        return x
+    index = torch.arange(-margin, even + margin, device=x.device)
+    if mode == "symmetric":
+        index = torch.minimum(index % (2 * size), (-1 - index) % (2 * size))
+    else:
+        index = (index % even).clamp(max=size - 1)
+    return x.index_select(dim, index)
 
 
 def dwt2(
@@ -43,12 +56,10 @@ def dwt2(
 
     The bands are (..., ⌈h/2⌉, ⌈w/2⌉) for Haar, and for any wavelet under "periodization".
     """
-    # Flipped, because conv2d correlates.
-    low, high = x.new_tensor(filter_bank(wavelet)).flip(1)
-    pairs = [(low, low), (high, low), (low, high), (high, high)]
-    filters = torch.stack([torch.outer(down, across) for down, across in pairs])
-    extended = _extend(_extend(x, -2, len(low), mode), -1, len(low), mode)
-    bands = F.conv2d(extended.reshape(-1, 1, *extended.shape[-2:]), filters[:, None], stride=2)
+    filters = _filters(wavelet, x.dtype, x.device)
+    taps = filters.shape[-1]
+    extended = _extend(_extend(x, -2, taps, mode), -1, taps, mode)
+    bands = F.conv2d(extended.reshape(-1, 1, *extended.shape[-2:]), filters, stride=2)
     approximation, horizontal, vertical, diagonal = (
         band.reshape(*x.shape[:-2], *band.shape[-2:]) for band in bands.unbind(1)
     )

@@ -6,10 +6,10 @@ from statistics import mean, stdev
 from typing import Any
 
 from cracklib.errors import CracklibError, unknown
-from cracklib.metrics import PROTOCOLS
-from cracklib.training.evaluation import evaluate
+from cracklib.inference import default_device
+from cracklib.training.evaluation import both_protocols
 from cracklib.training.loop import run_plan
-from cracklib.training.plan import plan_training
+from cracklib.training.plan import Plan, plan_training
 from cracklib.training.results import load_results, save_result
 from cracklib.training.studies import STUDIES
 
@@ -42,21 +42,26 @@ def ablate(
     if seeds is not None and seeds < 1:
         raise CracklibError(f"seeds is how many to run, at least 1, not {seeds}.")
     model = design.model.removesuffix("-tiny") if preset == "paper" else design.model
-    dataset, results = dataset or design.dataset, Results()
+    results, finished = Results(), load_results(folder / "results")
     for seed in range(seeds or design.seeds):  # outermost, so that a whole table comes early
         for label, row in design.rows.items():
-            plan = plan_training(model, dataset, preset, seed, **settings, **row.settings)
+            plan = plan_training(
+                model, dataset or design.dataset, preset, seed, **settings, **row.settings
+            )
             key = f"{plan.name}-{design.split}"
-            if key not in load_results(folder / "results"):
-                run = run_plan(plan, folder / "runs" / plan.name, progress=progress)
-                trained, crack_value = run.load_model(), settings.get("crack_value")
-                scores = {
-                    p: evaluate(trained, dataset, design.split, p, crack_value) for p in PROTOCOLS
-                }
-                record = {**run.summary(), "split": design.split, "scores": scores}
-                save_result(folder / "results" / f"{key}.json", record)
-            results.setdefault(label, []).append(load_results(folder / "results")[key])
+            if key not in finished:
+                finished[key] = run_row(plan, design.split, folder / "runs" / plan.name, progress)
+                save_result(folder / "results" / f"{key}.json", finished[key])
+            results.setdefault(label, []).append(finished[key])
     return results
+
+
+def run_row(plan: Plan, split: str, folder: Path, progress: bool = True) -> dict[str, Any]:
+    """Train, and score the chosen weights on one list."""
+    samples = plan.dataset.split(split)  # an empty list should fail before the training
+    run = run_plan(plan, folder, progress=progress)
+    scores = both_protocols(run.load_model().to(default_device()), samples, split)
+    return {**run.summary(), "split": split, "scores": scores}
 
 
 def study_table(study: str, results: Results) -> str:

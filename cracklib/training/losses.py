@@ -20,6 +20,16 @@ def dice_loss(logits: Tensor, masks: Tensor, squared: bool = False) -> Tensor:
     return 1 - (2 * overlap + 1) / (predicted + labelled + 1)
 
 
+def crop_dice_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """The mean of each crop's own 1 - Dice, in which a hairline counts as much as a wide crack.
+
+    The smoothing is a hairline's worth of pixels, so that a speck in an empty crop costs little.
+    """
+    p, smoothing = logits.sigmoid(), masks.shape[-1]
+    overlap, total = (p * masks).sum((1, 2, 3)), (p + masks).sum((1, 2, 3))
+    return 1 - ((2 * overlap + smoothing) / (total + smoothing)).mean()
+
+
 def side_loss(logits: Tensor, masks: Tensor) -> Tensor:
     """HFR-Mamba's Eq. 8. The mask shrinks by averaging: picking pixels would drop thin cracks."""
     factor = 1
@@ -35,6 +45,7 @@ def segmentation_loss(
     dice: float = 1.0,
     sides: float = 0.4,
     squared_dice: bool = False,
+    crop_dice: float = 0.0,
 ) -> Tensor:
     """The weighted sum, for `outputs = model(images, side_outputs=True)`.
 
@@ -44,5 +55,6 @@ def segmentation_loss(
     return (
         bce * F.binary_cross_entropy_with_logits(logits, masks)
         + dice * dice_loss(logits, masks, squared_dice)
+        + (crop_dice and crop_dice * crop_dice_loss(logits, masks))
         + sides * sum(side_loss(x, masks) for x in side_logits)
     )

@@ -10,7 +10,15 @@ from typing import Any
 
 import torch
 
-from cracklib.data import Batches, CrackValue, Sample, load_dataset, verify_for_training
+from cracklib.data import (
+    Batches,
+    CrackValue,
+    Dataset,
+    Sample,
+    load_dataset,
+    resplit,
+    verify_for_training,
+)
 from cracklib.errors import CracklibError
 from cracklib.models import DEFAULT_MODEL, Segmenter, Usage, build_model, load_model, model_config
 from cracklib.training.recipes import Recipe, apply_settings, preset_recipe
@@ -20,6 +28,7 @@ from cracklib.training.recipes import Recipe, apply_settings, preset_recipe
 class Plan:
     model: Segmenter
     recipe: Recipe
+    dataset: Dataset
     batches: Batches
     validation: list[Sample]
     steps: int
@@ -62,6 +71,8 @@ def plan_training(
             raise CracklibError(f"The weights of {init} do not fit these model options.") from None
 
     datasets = [load_dataset(dataset, crack_value), *map(load_dataset, recipe.mix)]
+    if recipe.resplit:
+        datasets[0] = resplit(datasets[0], recipe.resplit, seed)
     known: dict[Sample, str] = {}
     for report in verify_for_training(*datasets):
         known |= report.fingerprints
@@ -97,6 +108,5 @@ def plan_training(
     batches = Batches(
         sources, recipe.batch_size, recipe.crop, recipe.resize, recipe.augmentation, seed
     )
-    return Plan(
-        network, recipe, batches, validation, recipe.total_steps(len(training[0])), identity
-    )
+    steps = recipe.total_steps(len(training[0]))
+    return Plan(network, recipe, datasets[0], batches, validation, steps, identity)

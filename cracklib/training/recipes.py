@@ -28,6 +28,8 @@ class Recipe(Options):
     augmentation: Augmentation = Augmentation()
     mix: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """Further datasets to train on, each with a weight. The main one weighs 1."""
+    resplit: Literal["crop", "photo"] | None = None
+    """Draw the main dataset's lists anew from the seed, to measure what a leaky split is worth."""
 
     learning_rate: Annotated[float, Field(gt=0)] = 3e-3
     gentle_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
@@ -50,6 +52,8 @@ class Recipe(Options):
     sides: Weight = 0.4
     """λ, the weight of deep supervision."""
     squared_dice: bool = False
+    crop_dice: Weight = 0.0
+    """The weight of a Dice loss taken crop by crop, where `dice` pools the batch."""
 
     validations: Count = 10
     """How many times the model is validated, evenly spread."""

@@ -17,23 +17,23 @@ from cracklib.models.checkpoints import FORMAT, require_known_format
 def describe_origin(device: torch.device, processes: int) -> dict[str, Any]:
     """The hardware and the code that a run is using."""
     cpu = f"{platform.machine()} CPU ({torch.backends.cpu.get_cpu_capability()})"
-    checkout = Path(__file__).parents[2]
-    describe = ["git", "describe", "--always", "--dirty"]
-    in_git = (checkout / ".git").exists() and shutil.which("git")
     return {
         "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
         "threads": torch.get_num_threads(),
         "processes": processes,
         "torch": str(torch.__version__),
         "cracklib": __version__,
-        "commit": (
-            in_git
-            and subprocess.run(
-                describe, cwd=checkout, capture_output=True, text=True
-            ).stdout.strip()
-        )
-        or None,
+        "commit": _commit(),
     }
+
+
+def _commit() -> str | None:
+    checkout = Path(__file__).parents[2]
+    if not ((checkout / ".git").exists() and shutil.which("git")):
+        return None
+    describe = ["git", "describe", "--always", "--dirty"]
+    found = subprocess.run(describe, cwd=checkout, capture_output=True, text=True)
+    return found.stdout.strip() or None
 
 
 def save_result(path: Path, result: dict[str, Any]) -> None:

@@ -16,7 +16,7 @@ class Study(NamedTuple):
     seeds: int = 1
     split: str = "test"
     """Studies that guide our own choices are read on "val"."""
-    dataset: str = "deepcrack"
+    dataset: str = "deepcrack-712"
 
 
 def _hfr(source: str, rows: dict[str, Row], seeds: int = 1) -> Study:
@@ -102,6 +102,9 @@ STUDIES = {
     }),
     "delta-split": Study("mixercseg", "ours: are the channels of large Δ the global ones?", seeds=3,
         rows=_sweep("split_rule", dict.fromkeys(["top", "bottom", "random"])),
+    ),
+    "leaky-split": Study("mixercseg-fast", "ours: what do sibling crops in training add?", seeds=3,
+        rows={"by photo": Row({"resplit": "photo"}), "at random": Row({"resplit": "crop"})},
     ),
     "fast-departures": Study("mixercseg-fast", "ours: each departure undone", split="val", rows={
         "mixercseg-fast": Row({}),

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -75,6 +76,8 @@ def test_snake_equals_bilinear_sampling(axis, h, w, taps, spread):
         return y, *torch.autograd.grad(y.sin().sum(), leaves)
 
     assert_close(run(ops.snake_conv2d), run(snake_by_grid_sample))
+    if spread <= 1:
+        assert_close(run(partial(ops.snake_conv2d, unit_steps=True)), run(snake_by_grid_sample))
 
 
 def test_snake_offsets_are_summed_out_to_the_last_tap():
