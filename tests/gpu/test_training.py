@@ -16,7 +16,7 @@ def test_replayed_steps_equal_plain_ones(name):
     def losses(replay):
         settings = {"precision": "float32", "learning_rate": 1e-4, "steps": 8}
         trainer = Trainer(plan_training(name, "generated", "smoke", **settings), replay)
-        before = [weight.clone() for weight in trainer.model.parameters()]
+        before = [weight.detach().clone() for weight in trainer.model.parameters()]
         result = [trainer.step(step) for step in range(8)]
         assert not all(map(torch.equal, before, trainer.model.parameters()))
         return result
