@@ -123,7 +123,7 @@ def build_parser() -> ArgumentParser:
         add("--protocol", default="strict", help="strict (the default) or paper")
         add("--json", dest="as_json", action="store_true", help="print one JSON object")
     for add in (train, ablate):
-        add("--preset", default="smoke", help="smoke (the default), laptop or paper")
+        add("--preset", default="smoke", help="smoke (the default), laptop, study or paper")
         add("--set", dest="settings", nargs="+", action="extend", default=[], type=_setting,
             metavar="KEY=VALUE", help="options of the model or the recipe")  # fmt: skip
     for add in (train, ablate, evaluate, score, check):

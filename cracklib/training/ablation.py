@@ -1,8 +1,8 @@
 """Running a study: every row, for every seed, at one budget."""
 
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from statistics import mean, stdev
 from typing import Any
 
 from cracklib.errors import CracklibError, unknown
@@ -11,13 +11,13 @@ from cracklib.training.evaluation import both_protocols
 from cracklib.training.loop import run_plan
 from cracklib.training.plan import Plan, plan_training
 from cracklib.training.results import load_results, save_result
-from cracklib.training.studies import STUDIES
-
-Results = dict[str, list[dict[str, Any]]]  # for each row, one result for each seed
+from cracklib.training.studies import Study, find_study
+from cracklib.training.trainer import estimate_seconds
+from cracklib.training.verdicts import Results
 
 
 def ablate(
-    study: str,
+    study: str | Study,
     preset: str = "smoke",
     *,
     out: str | PathLike,
@@ -26,34 +26,57 @@ def ablate(
     progress: bool = True,
     **settings: Any,
 ) -> Results:
-    """Train and score each row of a study in `STUDIES`. `settings` apply to every row.
+    """Train and score each row of a study: a name in `STUDIES`, or your own.
 
-    A run is named by a digest of its settings. So the same call resumes, and a row that several
-    studies share is trained once: give them the same `out`.
+    `settings` apply to every row. A run is named by a digest of its settings. So the same call
+    resumes, and a row that several studies share is trained once: give them the same `out`.
     """
-    if study not in STUDIES:
-        raise unknown("study", study, STUDIES)
-    design, folder = STUDIES[study], Path(out).expanduser()
-    if clash := settings.keys() & {
-        "seed",
-        *(k for row in design.rows.values() for k in row.settings),
-    }:
-        raise CracklibError(f"The study {study} varies {clash.pop()} itself.")
+    design, folder = find_study(study), Path(out).expanduser()
+    results: Results = {label: [] for label in design.rows}
+    finished = load_results(folder / "results")
+    for label, plan in _plans(design, preset, dataset, seeds, settings):
+        key = f"{plan.name}-{design.split}"
+        if key not in finished:
+            finished[key] = run_row(plan, design.split, folder / "runs" / plan.name, progress)
+            save_result(folder / "results" / f"{key}.json", finished[key])
+        results[label].append(finished[key])
+    return results
+
+
+def estimate_study_seconds(
+    study: str | Study,
+    preset: str = "smoke",
+    *,
+    dataset: str | PathLike | None = None,
+    seeds: int | None = None,
+    **settings: Any,
+) -> float:
+    """Roughly how long `ablate` trains from nothing: its first run, times the number of runs."""
+    design = find_study(study)
+    _, first = next(_plans(design, preset, dataset, seeds, settings))
+    return estimate_seconds(first) * sum(seeds or design.seeds_of(row) for row in design.rows)
+
+
+def _plans(
+    design: Study,
+    preset: str,
+    dataset: str | PathLike | None,
+    seeds: int | None,
+    settings: dict[str, Any],
+) -> Iterator[tuple[str, Plan]]:
+    """Seed by seed, so that a whole table comes early."""
+    varied = {"seed", *(option for row in design.rows.values() for option in row.settings)}
+    if clash := settings.keys() & varied:
+        raise CracklibError(f"This study varies {clash.pop()} itself.")
     if seeds is not None and seeds < 1:
         raise CracklibError(f"seeds is how many to run, at least 1, not {seeds}.")
+    if design.best and design.best not in design.rows:
+        raise unknown("row", design.best, design.rows)
     model = design.model.removesuffix("-tiny") if preset == "paper" else design.model
-    results, finished = Results(), load_results(folder / "results")
-    for seed in range(seeds or design.seeds):  # outermost, so that a whole table comes early
-        for label, row in design.rows.items():
-            plan = plan_training(
-                model, dataset or design.dataset, preset, seed, **settings, **row.settings
-            )
-            key = f"{plan.name}-{design.split}"
-            if key not in finished:
-                finished[key] = run_row(plan, design.split, folder / "runs" / plan.name, progress)
-                save_result(folder / "results" / f"{key}.json", finished[key])
-            results.setdefault(label, []).append(finished[key])
-    return results
+    runs = [(seed, row) for row in design.rows for seed in range(seeds or design.seeds_of(row))]
+    for seed, row in sorted(runs, key=lambda run: run[0]):
+        options = settings | design.rows[row].settings
+        yield row, plan_training(model, dataset or design.dataset, preset, seed, **options)
 
 
 def run_row(plan: Plan, split: str, folder: Path, progress: bool = True) -> dict[str, Any]:
@@ -62,25 +85,3 @@ def run_row(plan: Plan, split: str, folder: Path, progress: bool = True) -> dict
     run = run_plan(plan, folder, progress=progress)
     scores = both_protocols(run.load_model().to(default_device()), samples, split)
     return {**run.summary(), "split": split, "scores": scores}
-
-
-def study_table(study: str, results: Results) -> str:
-    """Markdown: each row's mean over its seeds, with their standard deviation."""
-
-    def spread(values: list[float]) -> str:
-        return f"{mean(values):.4f}" + (f" ± {stdev(values):.4f}" if len(values) > 1 else "")
-
-    design = STUDIES[study]
-    lines = [
-        f"{study}, on the {design.split} list ({design.source})\n",
-        "| Row | Seeds | strict F1 | strict IoU | paper mIoU | Published |",
-        "|---|---|---|---|---|---|",
-    ]
-    for label, runs in results.items():
-        columns = [("strict", "f1"), ("strict", "iou"), ("paper", "miou")]
-        cells = [
-            spread([run["scores"][protocol][key] for run in runs]) for protocol, key in columns
-        ]
-        published = design.rows[label].published or ""
-        lines.append(f"| {label} | {len(runs)} | {' | '.join(cells)} | {published} |")
-    return "\n".join(lines)

@@ -41,7 +41,7 @@ def train(
     Args:
         model: a name that `build_model` knows. By default that of `init`, or "mixercseg-fast".
         dataset: a dataset's name, or a folder of photos and masks.
-        preset: "smoke", "laptop" or "paper".
+        preset: "smoke", "laptop", "study" or "paper".
         numbered: if `out` belongs to another run, use out-2, out-3… instead of failing.
         callback: called with the run after every step.
         settings: `seed`; `init`, trained weights to start from; `crack_value`, for the masks; and

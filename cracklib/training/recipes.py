@@ -1,4 +1,4 @@
-"""How a model is trained: the typed recipe and the three presets."""
+"""How a model is trained: the typed recipe and its presets."""
 
 import math
 from dataclasses import asdict, replace
@@ -11,7 +11,7 @@ from cracklib.errors import unknown
 from cracklib.models import model_config
 from cracklib.options import Count, Fraction, Options, Weight
 
-PRESETS = ("smoke", "laptop", "paper")
+PRESETS = ("smoke", "laptop", "study", "paper")
 
 
 class Recipe(Options):
@@ -115,6 +115,9 @@ def preset_recipe(preset: str, model: str) -> Recipe:
     laptop = Recipe(**_LAPTOP[model])
     if preset == "laptop":
         return laptop
+    if preset == "study":  # one budget for every network, and no choice of checkpoint
+        tile = max(laptop.tile, 160)
+        return laptop.replace(steps=1500, batch_size=8, crop=160, tile=tile, validations=1)
     if preset == "smoke":
         steps = 20 if model == "hfr-mamba" else 80
         return laptop.replace(

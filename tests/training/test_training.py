@@ -62,6 +62,14 @@ def test_losses_by_hand():
     assert segmentation_loss([logits, quarter], masks, 0, 0, 0.4) == pytest.approx(0.4 * entropy)
 
 
+def test_crop_dice_gives_each_crop_one_vote():
+    masks = torch.zeros(2, 1, 4, 4)
+    masks[0], masks[1, 0, 0, 0] = 1, 1
+    finds_the_wide_one = torch.tensor([50.0, -50]).view(2, 1, 1, 1).expand_as(masks)
+    loss = segmentation_loss([finds_the_wide_one], masks, bce=0, dice=0, crop_dice=3)
+    assert loss == pytest.approx(3 * (0 + 1 / 5) / 2)
+
+
 def test_the_paper_presets_are_the_papers():
     mixer, hfr = preset_recipe("paper", "mixercseg"), preset_recipe("paper", "hfr-mamba")
     assert (mixer.total_steps(368), mixer.resize, mixer.rate_at(0, 100)) == (50 * 368, 512, 5e-4)
