@@ -23,12 +23,12 @@ MODELS: dict[str, tuple[type[Segmenter], Options]] = {
             routing="mask",
             branch_residual=True,
             # The time saved goes into the fine levels, where cracks are.
-            stem_widths=(16, 16, 32),
+            stem_widths=(32, 32, 48),
             widths=(32, 64, 96, 128),
             state_sizes=(8, 8, 8, 8),
             expand=1,
             downsampling="conv",
-            decoder_width=16,
+            decoder_width=32,
             detail_path=True,
             bins=36,
             # Norms that do not depend on the picture's size, so that crops can train it.
