@@ -35,11 +35,15 @@ def main() -> None:
     parser.add_argument("name")
     parser.add_argument("--test", nargs="+", required=True, metavar=REQUEST)
     parser.add_argument("--ship", action="store_true", help="store float16 weights in data/weights")
+    parser.add_argument("--tile", type=int, help="another tile side, if validation prefers it")
     options = parser.parse_args()
 
     run, model = load_run(options.run), load_model(options.run)
     if run.step < run.steps:
         parser.error(f"{run} is not finished")
+    if options.tile:
+        model.usage = model.usage.replace(tile=options.tile)
+        run.settings["tile"] = options.tile
     if options.ship:  # the scores are then those of the rounded weights
         save_model(model, paths.WEIGHTS / f"{options.name}.safetensors", half=True)
         model = load_model(options.name)

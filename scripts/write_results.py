@@ -1,30 +1,61 @@
 """Write docs/results.md and the model cards from data/results: python -m scripts.write_results"""
 
-import json
-import shlex
-from dataclasses import asdict
+from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
+from statistics import mean
 
 from cracklib import paths
 from cracklib.data.catalogue import CATALOGUE
-from cracklib.models import model_config
-from cracklib.training import load_results, preset_recipe
+from cracklib.training import (
+    STUDIES,
+    judge,
+    load_results,
+    recorded_noise,
+    recorded_studies,
+    study_table,
+)
+from scripts.describe import (
+    SCORES,
+    Result,
+    budget,
+    command,
+    cost,
+    datasets,
+    marked_share,
+    score_cells,
+    table,
+)
 
 ROOT = Path(__file__).parents[1]
-Result = dict[str, Any]
 
 INTRODUCTION = """# Results
 
-Generated from `data/results/` by `python -m scripts.write_results`. Every evaluation of these runs
-on a test list is here. Each is one seed, with the checkpoint chosen on the validation list and no
-test-time augmentation. [Metrics](metrics.md) defines the scores.
+Generated from `data/results/` by `python -m scripts.write_results`. Every evaluation on a test list
+is here, not just the best. Settings and checkpoints were chosen on validation lists, and there is no
+test-time augmentation. [Metrics](metrics.md) defines the scores. A budget is steps × batch × crop,
+and a name in bold is a shipped model.
 
-Only parts of some sets were at hand: 60 of CrackForest's 118 photos, 250 crops of Crack500, 76 of
-GAPS384, 30 of CrackTree200 and 50 crack-free walls.
+Only parts of some sets were at hand: 60 of CrackForest's 118 photos, 250 crops of Crack500, 242 of
+Rissbilder, 76 of GAPS384, 30 of CrackTree200 and 50 crack-free walls. Their scores are not those of
+the whole sets.
+"""
+PUBLISHED = {
+    ("deepcrack-712", "paper"): "Published mIoU: MixerCSeg 0.9151, its U-Net baseline 0.8987, and "
+    "the best self-reported since 0.9200.",
+    ("crackmap-712", "paper"): "Published mIoU: MixerCSeg 0.8123, its U-Net baseline 0.7983, and "
+    "the best self-reported since 0.8217.",
+    ("deepcrack", "strict"): "Published F1: 0.868 for DeepCrack's own network, at its best "
+    "threshold on this list.",
+}
+STUDIES_INTRODUCTION = """## Ablation studies
 
-None of the ablation studies has a recorded result yet, and the papers' networks have not been
-trained with the `paper` preset. So nothing here confirms or contradicts either paper.
+`cracklib ablate STUDY --preset study` trains each row for {budget}, and keeps the last averaged
+weights. That is far less than either paper spends, and HFR-Mamba's rows use `hfr-mamba-tiny` on
+other data than its paper. A verdict holds for this budget only.
+
+A margin is half the 95 % interval of the gap, by Student's t. The noise between seeds is pooled over
+all studies of one network on one list, and taken to be the same for every row. Of {claims} claims,
+{verdicts}. Chance alone would put about one in twenty outside its margin.
 """
 FAILURES = """Grooves, joints and dark stains can be marked as cracks, and faint hairlines can be
 missed. A mask follows the widths of the training labels, which are no measurement. Do not use it
@@ -32,60 +63,20 @@ to judge whether a structure is safe.
 """
 
 
-def command(result: Result) -> str:
-    """The `cracklib train` line for a result: the laptop preset, and whatever differs from it."""
-    settings = result["settings"] | result["settings"]["augmentation"]
-    model, recipe = settings["model"], preset_recipe("laptop", settings["model"])
-    defaults = model_config(model).model_dump() | recipe.model_dump(exclude={"augmentation"})
-    defaults = json.loads(json.dumps(defaults | asdict(recipe.augmentation)))
-    changes = [
-        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
-        for key, value in settings.items()
-        if defaults.get(key, value) != value
-    ]
-    words = ["cracklib", "train", "--model", model, "--dataset", settings["dataset"]]
-    words += ["--preset", "laptop", "--seed", str(settings["seed"]), "--out", "runs/again"]
-    return shlex.join(words + ["--set"] * bool(changes) + changes)
-
-
-def cost(result: Result) -> str:
-    settings, origin = result["settings"], result["origin"]
-    return (
-        f"{result['steps']:,} steps of {settings['batch_size']} × {settings['crop']}², in "
-        f"{result['seconds'] / 60:.0f} minutes; threads: {origin['threads']}; {origin['hardware']}"
-    )
-
-
-def datasets(result: Result) -> list[str]:
-    return [result["settings"]["dataset"], *result["settings"]["mix"]]
-
-
-def score_table(result: Result) -> str:
-    lines = [
-        "| Dataset | List | Protocol | Pictures | F1 | Precision | Recall | mIoU | F1, 2 px |",
-        "|---|---|---|---|---|---|---|---|---|",
-    ]
-    notes = []
-    for test in result["tests"]:
-        scores, name = test["scores"], test["dataset"] + " (a part)" * test["part"]
-        if test["dataset"] == "walls":
-            notes.append(
-                f"\nOn {scores['pictures']} unseen crack-free walls it marks "
-                f"{1 - scores['accuracy']:.3%} of the pixels."
-            )
-            continue
-        keys = ("f1", "precision", "recall", "miou", "f1_tolerant")
-        cells = [name, test["split"], test["protocol"], str(scores["pictures"])]
-        cells += [f"{scores[key]:.3f}" if key in scores else "" for key in keys]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines + notes)
-
-
 def card(name: str, result: Result) -> str:
-    terms = "\n".join(
-        f"| `{each}` | {CATALOGUE[each].terms if each in CATALOGUE else 'MIT'} |"
+    terms = [
+        [f"`{each}`", CATALOGUE[each].terms if each in CATALOGUE else "MIT"]
         for each in datasets(result)
-    )
+    ]
+    rows, notes = [], ""
+    for test in result["tests"]:
+        pictures = test["scores"]["pictures"]
+        if test["dataset"] == "walls":
+            notes += f"\nOn {pictures} unseen crack-free walls it marks {marked_share(test)} of "
+            notes += "the pixels, which is 1 − accuracy on `walls`.\n"
+            continue
+        what = [test["dataset"] + " (a part)" * test["part"], test["split"], test["protocol"]]
+        rows.append([*what, f"{test['scale']:g}", str(pictures), *score_cells(test)])
     return f"""# {name}
 
 A `{result["settings"]["model"]}` network in float16: `cracklib.load_model("{name}")`.
@@ -96,9 +87,7 @@ Trained on the training lists below, with every choice made on validation lists.
 carry these terms**, not the code's MIT licence. Crack500, GAPS384, CrackTree200 and the walls,
 where listed, were only the [parts](../../docs/results.md) that were at hand.
 
-| Dataset | Terms |
-|---|---|
-{terms}
+{table(["Dataset", "Terms"], terms)}
 
 ## Training
 
@@ -106,38 +95,85 @@ where listed, were only the [parts](../../docs/results.md) that were at hand.
 {command(result)}
 ```
 
-{cost(result)}; commit {result["origin"]["commit"]}.
+Steps × batch × crop: {budget(result)}, in {cost(result)}.
 
 ## Scores
 
-`cracklib evaluate --model {name} --dataset DATASET --split LIST` gives each row.
-The score on generated pictures says only that the lessons work offline.
+`cracklib evaluate --model {name} --dataset DATASET --split LIST --protocol PROTOCOL --scale SCALE`
+gives each row. The score on generated pictures says only that the lessons work offline.
 
-{score_table(result)}
-
+{table(["Dataset", "List", "Protocol", "Scale", "Pictures", *SCORES.values()], rows)}
+{notes}
 ## Failures
 
 {FAILURES}"""
 
 
-def pages() -> dict[Path, str]:
-    cards, sections = {}, [INTRODUCTION]
-    for key, result in sorted(
-        load_results().items(), key=lambda item: not item[0].startswith("shipped")
-    ):
-        kind, name = key.split("/")
-        title = name
-        if kind == "shipped":
-            cards[paths.WEIGHTS / f"{name}.md"] = card(name, result)
-            title = f"[{name}](../data/weights/{name}.md), shipped"
-        real = result | {
-            "tests": [test for test in result["tests"] if test["dataset"] != "generated"]
-        }
-        how = "" if kind == "shipped" else f"```sh\n{command(result)}\n```\n\n"
+def score_sections(results: dict[str, Result], titles: dict[str, str]) -> list[str]:
+    """A table for each list and protocol."""
+    groups = defaultdict(list)
+    for name, result in results.items():
+        for test in result["tests"]:
+            if test["dataset"] != "generated":
+                groups[test["dataset"], test["protocol"]].append((name, test))
+    sections = []
+    for key in [*PUBLISHED, *sorted(groups.keys() - PUBLISHED.keys())]:
+        (dataset, protocol), (_, first) = key, groups[key][0]
+        measure = "miou" if protocol == "paper" else "f1"
+        rows, seeds = [], defaultdict(list)
+        for name, test in sorted(groups[key], key=lambda each: -each[1]["scores"][measure]):
+            title = titles[name] + f", photos at {test['scale']:g}×" * (test["scale"] != 1)
+            cells = [marked_share(test)] if dataset == "walls" else score_cells(test)
+            rows.append([title, budget(results[name]), *cells])
+            seeds[name.partition("-seed-")[0], test["scale"]].append(test["scores"][measure])
+        notes = [f"{first['scores']['pictures']} pictures (`{first['split']}`)."]
+        notes += [PUBLISHED[key]] if key in PUBLISHED else []
+        notes += [
+            f"The mean {SCORES[measure]} of {name} over {len(scores)} seeds is {mean(scores):.4f}."
+            for (name, _), scores in seeds.items()
+            if len(scores) > 1
+        ]
+        columns = ["Pixels marked"] if dataset == "walls" else list(SCORES.values())
         sections.append(
-            f"## {title}\n\nTrained on {', '.join(datasets(result))}: {cost(result)}.\n\n"
-            f"{how}{score_table(real)}\n"
+            f"## {dataset}{' (a part)' * first['part']}, `{protocol}`\n\n{' '.join(notes)}\n\n"
+            f"{table(['Run', 'Budget', *columns], rows)}\n"
         )
+    return sections
+
+
+def study_sections() -> list[str]:
+    studies, verdicts, sections = recorded_studies(), Counter[str](), []
+    for name, results in studies.items():
+        noise, design = recorded_noise(name), STUDIES[name]
+        verdicts.update(claim.verdict for claim in judge(name, results, noise))
+        runs = [run for row in results.values() for run in row]
+        hardware = " and ".join(sorted({run["origin"]["hardware"] for run in runs}))
+        part = " (a part)" * (design.dataset == "crack500")
+        sections.append(
+            f"### {name}\n\n`{design.model}` on {design.dataset}{part}; {hardware}.\n"
+            f"{study_table(name, results, noise)}\n"
+        )
+    introduction = STUDIES_INTRODUCTION.format(
+        budget=budget(studies["delta-split"]["split_rule top"][0]),
+        claims=verdicts.total(),
+        verdicts=", ".join(f"{count} are {verdict}" for verdict, count in verdicts.most_common()),
+    )
+    return [introduction, *sections]
+
+
+def pages() -> dict[Path, str]:
+    shipped, runs = (load_results(paths.RESULTS / kind) for kind in ("shipped", "runs"))
+    titles = {name: f"[**{name}**](../data/weights/{name}.md)" for name in shipped}
+    titles |= {name: name for name in runs}
+    commands = "\n\n".join(f"# {name}: {cost(run)}\n{command(run)}" for name, run in runs.items())
+    sections = [
+        INTRODUCTION,
+        *score_sections(shipped | runs, titles),
+        *study_sections(),
+        "## How each run was trained\n\nThe shipped models' commands are on their cards.\n\n"
+        f"```sh\n{commands}\n```\n",
+    ]
+    cards = {paths.WEIGHTS / f"{name}.md": card(name, result) for name, result in shipped.items()}
     return {ROOT / "docs" / "results.md": "\n".join(sections), **cards}
 
 

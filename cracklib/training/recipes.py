@@ -115,9 +115,11 @@ def preset_recipe(preset: str, model: str) -> Recipe:
     laptop = Recipe(**_LAPTOP[model])
     if preset == "laptop":
         return laptop
-    if preset == "study":  # one budget for every network, and no choice of checkpoint
-        tile = max(laptop.tile, 160)
-        return laptop.replace(steps=1500, batch_size=8, crop=160, tile=tile, validations=1)
+    if preset == "study":  # equal steps for every network, and no choice of checkpoint
+        batch_size, crop = (6, 128) if model == "mixercseg-fast" else (8, 160)
+        return laptop.replace(
+            steps=1500, batch_size=batch_size, crop=crop, tile=max(laptop.tile, crop), validations=1
+        )
     if preset == "smoke":
         steps = 20 if model == "hfr-mamba" else 80
         return laptop.replace(
