@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from cracklib.data.surfaces import Shape, clouds, noise, ramp
 from cracklib.data.warp import warp, window
 from cracklib.errors import CracklibError
 
@@ -28,6 +29,7 @@ class Augmentation:
     saturation: float = 0.5
     tint: float = 0.04
     occlude: float = 0.12  # share of crops that get a flat band, such as a caption or a dark edge
+    decoys: float = 0.0  # share of crops that get a straight joint or a dark stain
     blur: float = 0.15  # share of crops
     noise: float = 0.15  # share of crops
 
@@ -52,6 +54,8 @@ class Augmentation:
             turns = int(rng.integers(4) if size[0] == size[1] else 2 * rng.integers(2))
             image, mask = np.rot90(image, turns), np.rot90(mask, turns)
         pixels = np.ascontiguousarray(image, np.float32) / 255
+        if self.decoys and rng.random() < self.decoys:
+            pixels *= _decoy(mask.shape, rng)[..., None]
         if self.occlude and rng.random() < self.occlude:
             pixels, mask = _occlude(pixels, mask, rng)
         return self._degrade(self._recolour(pixels, rng), rng), mask
@@ -99,15 +103,33 @@ class Augmentation:
         return pixels
 
 
+def _across_line(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    """Each pixel's signed distance from a random straight line, upright half of the time."""
+    angle = rng.uniform(0, math.pi) if rng.random() < 0.5 else rng.integers(2) * math.pi / 2
+    rows, columns = np.ogrid[: shape[0], : shape[1]]
+    row, column = rng.random(2) * shape
+    return (rows - row) * math.cos(angle) + (columns - column) * math.sin(angle)
+
+
+def _decoy(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    """A shading to multiply by. The datasets show too few dark things that are not cracks."""
+    if rng.random() < 0.25:
+        cover = ramp(clouds(rng, shape, rng.uniform(40, 110)), 1.1, rng.uniform(0.15, 0.8))
+    else:
+        half_width = 0.8 * 18 ** rng.random()
+        across = _across_line(shape, rng) + rng.uniform(0, 0.12) * half_width * noise(rng, shape, 5)
+        across = across / half_width
+        cover = ramp(1.2 - abs(across), 0, rng.uniform(0.2, 1))
+        cover *= 1 - rng.random() * ramp(across, -0.5, 1)  # the sun lights one of its walls
+    mottle = 1 + rng.uniform(0.03, 0.25) * noise(rng, shape, rng.uniform(3, 30))
+    return (1 - rng.uniform(0.25, 0.8) * cover * mottle).clip(0.05, 1)
+
+
 def _occlude(
     pixels: np.ndarray, mask: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Hide a straight band, or everything. Without this, a model takes any black for crack."""
-    angle = rng.uniform(0, math.pi) if rng.random() < 0.5 else rng.integers(2) * math.pi / 2
-    rows, columns = np.ogrid[: mask.shape[0], : mask.shape[1]]
-    row, column = rng.random(2) * mask.shape
-    distance = (rows - row) * math.cos(angle) + (columns - column) * math.sin(angle)
-    hidden = abs(distance) < 5 * 40 ** rng.random()
+    hidden = abs(_across_line(mask.shape, rng)) < 5 * 40 ** rng.random()
     pixels[hidden] = (rng.random() ** 3 * rng.uniform(0.8, 1.2, 3)).clip(0, 1)
     return pixels, mask & ~hidden
 

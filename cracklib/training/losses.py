@@ -9,24 +9,29 @@ from torch import Tensor
 from cracklib.ops.processes import sum_over_processes
 
 
-def dice_loss(logits: Tensor, masks: Tensor, squared: bool = False) -> Tensor:
+def _sizes(predicted: Tensor, labelled: Tensor, misses: float) -> Tensor:
+    return 2 * (1 - misses) * predicted + 2 * misses * labelled
+
+
+def dice_loss(logits: Tensor, masks: Tensor, squared: bool = False, misses: float = 0.5) -> Tensor:
     """1 - Dice over the whole batch. `squared` is HFR-Mamba's Eq. 10.
 
-    One pixel of smoothing makes a correct empty prediction cost nothing.
+    One pixel of smoothing makes a correct empty prediction cost nothing. `misses` above 0.5 makes
+    a missed pixel dearer than a false alarm, which is Tversky's loss.
     """
     p = logits.sigmoid()
     sums = torch.stack([(p * masks).sum(), (p.square() if squared else p).sum(), masks.sum()])
     overlap, predicted, labelled = sum_over_processes(sums)
-    return 1 - (2 * overlap + 1) / (predicted + labelled + 1)
+    return 1 - (2 * overlap + 1) / (_sizes(predicted, labelled, misses) + 1)
 
 
-def crop_dice_loss(logits: Tensor, masks: Tensor) -> Tensor:
+def crop_dice_loss(logits: Tensor, masks: Tensor, misses: float = 0.5) -> Tensor:
     """The mean of each crop's own 1 - Dice, in which a hairline counts as much as a wide crack.
 
     The smoothing is a hairline's worth of pixels, so that a speck in an empty crop costs little.
     """
     p, smoothing = logits.sigmoid(), masks.shape[-1]
-    overlap, total = (p * masks).sum((1, 2, 3)), (p + masks).sum((1, 2, 3))
+    overlap, total = (x.sum((1, 2, 3)) for x in (p * masks, _sizes(p, masks, misses)))
     return 1 - ((2 * overlap + smoothing) / (total + smoothing)).mean()
 
 
@@ -46,6 +51,7 @@ def segmentation_loss(
     sides: float = 0.4,
     squared_dice: bool = False,
     crop_dice: float = 0.0,
+    misses: float = 0.5,
 ) -> Tensor:
     """The weighted sum, for `outputs = model(images, side_outputs=True)`.
 
@@ -54,7 +60,7 @@ def segmentation_loss(
     logits, *side_logits = (x.float() for x in outputs)
     return (
         bce * F.binary_cross_entropy_with_logits(logits, masks)
-        + dice * dice_loss(logits, masks, squared_dice)
-        + (crop_dice and crop_dice * crop_dice_loss(logits, masks))
+        + dice * dice_loss(logits, masks, squared_dice, misses)
+        + (crop_dice and crop_dice * crop_dice_loss(logits, masks, misses))
         + sides * sum(side_loss(x, masks) for x in side_logits)
     )

@@ -54,6 +54,8 @@ class Recipe(Options):
     squared_dice: bool = False
     crop_dice: Weight = 0.0
     """The weight of a Dice loss taken crop by crop, where `dice` pools the batch."""
+    misses: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    """In both Dice losses, the cost of a missed pixel; a false alarm costs 1 minus this."""
 
     validations: Count = 10
     """How many times the model is validated, evenly spread."""

@@ -55,8 +55,9 @@ def compute_gradients(model: nn.Module, recipe: Recipe, images: Tensor, masks: T
     with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
         outputs = model(images, side_outputs=True)
     loss = segmentation_loss(
-        outputs, masks, recipe.bce, recipe.dice, recipe.sides, recipe.squared_dice, recipe.crop_dice
-    )
+        outputs, masks, recipe.bce, recipe.dice, recipe.sides,
+        recipe.squared_dice, recipe.crop_dice, recipe.misses,
+    )  # fmt: skip
     weights = list(model.parameters())
     for weight in weights:
         weight.grad = None

@@ -55,6 +55,8 @@ def test_losses_by_hand():
     masks[..., 0] = 1
     assert dice_loss(logits, masks) == pytest.approx(1 - 5 / 13)
     assert dice_loss(logits, masks, squared=True) == pytest.approx(1 - 5 / 9)
+    # 2 found, 2 missed and 6 false alarms, all counted softly
+    assert dice_loss(logits, masks, misses=0.75) == pytest.approx(1 - 2.5 / (2.5 + 1.5 + 1.5))
     assert dice_loss(logits - 50, masks * 0) == pytest.approx(0)
     assert segmentation_loss([logits], masks, 1, 5) == pytest.approx(np.log(2) + 5 * 8 / 13)
     quarter = torch.tensor(1 / 3).log().view(1, 1, 1, 1)  # the logit of the mask's mean
