@@ -17,6 +17,7 @@ dependencies:
   - numpy>=2.0
   - papermill>=2.6
   - pillow>=11.0
+  - pillow-heif>=1.0
   - platformdirs>=4.0
   - pooch>=1.8
   - pydantic>=2.7

@@ -90,7 +90,7 @@ def build_parser() -> ArgumentParser:
     evaluate("--model", help=trained)
     evaluate("--dataset", required=True, help=dataset)
     evaluate("--split", default="test", help="test (the default), val, train or all")
-    evaluate("--scale", type=float, default=1.0, help="show the model the photos resized by this")
+    evaluate("--scale", type=_positive, default=1, help="resize the photos by this factor first")
 
     score = command("score", commands.score)
     score("predictions", type=_path, help="a folder of grey pictures, white for crack")

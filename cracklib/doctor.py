@@ -40,7 +40,7 @@ def diagnose() -> Iterator[str]:
 
 
 def _row(name: str, state: object) -> str:
-    return f"  {name:18} {state}"
+    return f"  {name:28} {state}"
 
 
 def _try_weights(name: str) -> str:

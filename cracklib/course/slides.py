@@ -24,13 +24,11 @@ def slides(lesson: Path) -> str:
         if cell.cell_type == "markdown":
             groups.append([cell])
         elif "show_solution()" not in cell.source:
-            figure = any(
-                "image/" in kind
-                for output in cell.get("outputs", [])
-                for kind in output.get("data", {})
-            )
-            groups += [[cell], []] if figure else []
-            groups[-1] += [] if figure else [cell]
+            kinds = (kind for output in cell.get("outputs", []) for kind in output.get("data", {}))
+            if any(kind.startswith("image/") for kind in kinds):
+                groups += [[cell], []]
+            else:
+                groups[-1].append(cell)
     exporter = HTMLExporter(
         template_name="basic",
         exclude_input_prompt=True,

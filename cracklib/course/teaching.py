@@ -77,8 +77,7 @@ def report(path: Path, run: bool = False) -> dict[str, tuple[str, str]]:
                 interrupt_on_timeout=True, extra_arguments=["--log-level=ERROR"],
             ).execute()  # fmt: skip
     for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
-        if (found := _VERDICT.fullmatch(output.get("data", {}).get("text/plain", ""))) and found[
-            2
-        ] in verdicts:
+        found = _VERDICT.fullmatch(output.get("data", {}).get("text/plain", ""))
+        if found and found[2] in verdicts:
             verdicts[found[2]] = found[1], found[3]
     return verdicts

@@ -25,7 +25,7 @@ class Augmentation:
     elastic: float = 0.0  # typical displacement in pixels
     brightness: float = 0.25  # this and the next four multiply by exp(±value) at most
     contrast: float = 0.3
-    gamma: float = 0.25
+    midtones: float = 0.25  # the power that brightness is raised to; `gamma` is TransMixer's
     saturation: float = 0.5
     tint: float = 0.04
     occlude: float = 0.12  # share of crops that get a flat band, such as a caption or a dark edge
@@ -81,16 +81,16 @@ class Augmentation:
         return warp(image, mask, corner + (span - 1) / 2, size, angle, scale, self.elastic, rng)
 
     def _recolour(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        spreads = [self.brightness, self.contrast, self.gamma, self.saturation, *[self.tint] * 3]
+        spreads = [self.brightness, self.contrast, self.midtones, self.saturation] + [self.tint] * 3
         if not any(spreads):
             return pixels
-        brightness, contrast, gamma, saturation, *tint = np.exp(rng.uniform(-1, 1, 7) * spreads)
-        # All but gamma are linear in the colour, so one 3×3 matrix and an offset do them at once.
+        brightness, contrast, power, saturation, *tint = np.exp(rng.uniform(-1, 1, 7) * spreads)
+        # All but the power are linear in the colour: one 3×3 matrix and an offset do them at once.
         mix = (saturation * np.eye(3) + (1 - saturation) * LUMA[:, None]) * tint
         offset = float(brightness * (1 - contrast) * pixels[::4, ::4].mean())
         # Row by row: one large product would wake BLAS threads, which then compete with torch's.
         mixed = pixels @ (brightness * contrast * mix).astype(np.float32) + offset
-        return np.exp(np.log(mixed.clip(1e-6, 1)) * float(gamma))
+        return np.exp(np.log(mixed.clip(1e-6, 1)) * float(power))
 
     def _degrade(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if rng.random() < self.blur:
@@ -136,5 +136,5 @@ def _occlude(
 
 NO_AUGMENTATION = Augmentation(
     near_crack=0, flip=False, quarter_turns=False, rotation=0, scale=(1, 1),
-    brightness=0, contrast=0, gamma=0, saturation=0, tint=0, occlude=0, blur=0, noise=0,
+    brightness=0, contrast=0, midtones=0, saturation=0, tint=0, occlude=0, blur=0, noise=0,
 )  # fmt: skip

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
 
 from cracklib.errors import CracklibError
 
+register_heif_opener()  # what an iPhone saves
+
 MAX_PIXELS = 160_000_000
-HEIC_SUFFIXES = {".heic", ".heif"}
 JPEG_SUFFIXES = {".jpg", ".jpeg"}
-PICTURE_SUFFIXES = {".png", ".tif", ".tiff", ".bmp", ".webp", *JPEG_SUFFIXES, *HEIC_SUFFIXES}
+PICTURE_SUFFIXES = {".png", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif", *JPEG_SUFFIXES}
 
 PictureSource = str | os.PathLike | bytes | Image.Image | np.ndarray
 
@@ -51,18 +53,8 @@ def decode(source: str | os.PathLike | bytes) -> Image.Image:
     except Image.DecompressionBombError:
         cause = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into parts"
     except Image.UnidentifiedImageError:
-        is_heic = (
-            source[4:12] in (b"ftypheic", b"ftypheix", b"ftypmif1")
-            if isinstance(source, bytes)
-            else Path(source).suffix.lower() in HEIC_SUFFIXES
-        )
-        cause = (
-            "it is HEIC. Export it as JPEG, or `pip install pillow-heif` and, in Python, "
-            "call pillow_heif.register_heif_opener() first"
-            if is_heic
-            else "it is damaged, or not a JPEG, PNG, TIFF, BMP or WebP picture"
-        )
-    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three
+        cause = "it is damaged, or not a JPEG, PNG, TIFF, BMP, WebP or HEIC picture"
+    except (OSError, EOFError, RuntimeError, SyntaxError, ValueError) as error:  # by decoder
         cause = getattr(error, "strerror", None) or f"it is damaged ({error})"
     raise CracklibError(f"Cannot read {name}: {cause}.")
 

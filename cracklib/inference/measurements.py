@@ -14,7 +14,7 @@ from numbers import Real
 import numpy as np
 
 from cracklib.errors import CracklibError
-from cracklib.metrics.strict import centre_line
+from cracklib.metrics.strict import thinned
 
 Pixel = tuple[int, int]
 Graph = dict[Pixel, list[Pixel]]
@@ -92,7 +92,7 @@ def _measure_piece(piece: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, 
     gaps, _ = ndimage.label(~piece)
     outside = gaps[0, 0]
     solid = piece | ((np.bincount(gaps.ravel()) <= PINHOLE)[gaps] & (gaps != outside))
-    skeleton = centre_line(solid)
+    skeleton = thinned(solid)
     if not skeleton.any():  # Lee's method can erase a small blob
         skeleton.flat[ndimage.distance_transform_edt(solid).argmax()] = True
     graph = _link(skeleton)

@@ -14,7 +14,7 @@ from PIL import Image
 from cracklib.data import MAX_PIXELS
 from cracklib.errors import CracklibError
 from cracklib.inference.tiling import picture_logits, resize_map
-from cracklib.metrics.strict import centre_line
+from cracklib.metrics.strict import thinned
 from cracklib.models import Segmenter
 
 FACTORS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
@@ -68,7 +68,7 @@ def cracks_are_wide(mask: np.ndarray) -> bool:
     """Is there a good length of crack, three quarters of it at least WIDE pixels across?"""
     from scipy.ndimage import grey_opening
 
-    centre = centre_line(mask)
+    centre = thinned(mask)
     if np.count_nonzero(centre) < min(mask.shape) / 2:
         return False
     return bool(grey_opening(mask, size=WIDE)[centre].mean() >= 0.75)

@@ -24,7 +24,7 @@ def strict_scores(
         pictures.append(picture_counts(probability, mask, threshold))
         if shape_scores:
             predicted = probability > threshold
-            on_centre += _hits(centre_line(predicted), mask) + _hits(centre_line(mask), predicted)
+            on_centre += _hits(thinned(predicted), mask) + _hits(thinned(mask), predicted)
             tolerant += _hits(predicted, _widened(mask)) + _hits(mask, _widened(predicted))
     counts = Counts.stack(pictures).pooled()
     scores = {name: float(getattr(counts, name)) for name in COUNT_SCORES}
@@ -45,8 +45,8 @@ def _f_score(right: float, predicted: float, found: float, labelled: float) -> f
     return float(2 / (predicted / right + labelled / found))
 
 
-def centre_line(mask: np.ndarray) -> np.ndarray:
-    """The mask thinned to one pixel."""
+def thinned(mask: np.ndarray) -> np.ndarray:
+    """The centre lines, one pixel wide."""
     from skimage.morphology import skeletonize
 
     return skeletonize(mask, method="lee")  # the default can shrink a 45° bar to one pixel

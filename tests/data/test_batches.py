@@ -129,8 +129,17 @@ def test_crops_near_a_crack_hold_it_and_others_reach_every_corner():
     [
         *(
             {name: 1}
-            for name in ("brightness", "contrast", "gamma", "saturation", "tint", "blur", "noise")
+            for name in (
+                "brightness",
+                "contrast",
+                "midtones",
+                "saturation",
+                "tint",
+                "blur",
+                "noise",
+            )
         ),
+        {"decoys": 1},
         {"rotation": 30},
         {"scale": (1.5, 2)},
         {"elastic": 3},

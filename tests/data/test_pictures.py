@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from cracklib import CracklibError
 from cracklib.data import fingerprint, list_pictures, read_picture
@@ -76,7 +76,7 @@ def test_bad_arrays_say_why(array, cause):
 
 
 def test_bad_files_are_named(tmp_path, crack):
-    for name in ("cut.jpg", "cut.png", "cut.webp", "cut.bmp"):
+    for name in ("cut.jpg", "cut.png", "cut.webp", "cut.bmp", "cut.heic"):
         Image.fromarray(crack[0]).save(tmp_path / name)
         (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:900])
     (tmp_path / "empty.png").touch()
@@ -85,11 +85,12 @@ def test_bad_files_are_named(tmp_path, crack):
             read_picture(path)
 
 
-def test_heic_says_what_to_install(tmp_path):
-    (tmp_path / "a.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
+def test_heic_is_read_upright(tmp_path, crack):
+    upright, exif = crack[0][:96, :128], Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(np.rot90(upright)).save(tmp_path / "a.HEIC", quality=95, exif=exif.tobytes())
     for source in (tmp_path / "a.HEIC", (tmp_path / "a.HEIC").read_bytes()):
-        with pytest.raises(CracklibError, match="pillow-heif"):
-            read_picture(source)
+        assert np.abs(read_picture(source).astype(int) - upright).mean() < 3
 
 
 @pytest.mark.parametrize("side", [13_000, 60_000])

@@ -6,16 +6,19 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 import torch
 
 from cracklib import CracklibError, load_model, train
-from cracklib.models import MODELS
+from cracklib.data import Augmentation
+from cracklib.models import MODELS, model_config
 from cracklib.models.checkpoints import read_tensors
 from cracklib.training import (
     PRESETS,
+    Recipe,
     Trainer,
     dice_loss,
     estimate_seconds,
@@ -70,6 +73,12 @@ def test_crop_dice_gives_each_crop_one_vote():
     finds_the_wide_one = torch.tensor([50.0, -50]).view(2, 1, 1, 1).expand_as(masks)
     loss = segmentation_loss([finds_the_wide_one], masks, bce=0, dice=0, crop_dice=3)
     assert loss == pytest.approx(3 * (0 + 1 / 5) / 2)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_setting_has_one_home(name):
+    homes = [*dict(model_config(name)), *Recipe.model_fields, *asdict(Augmentation())]
+    assert len(set(homes)) == len(homes)
 
 
 def test_the_paper_presets_are_the_papers():

@@ -26,6 +26,10 @@ def require(condition: object, otherwise: str) -> None:
         raise Mistake(otherwise)
 
 
+def require_result(result: object) -> None:
+    require(result is not None, "Your function returns None. Is a `return` missing?")
+
+
 @dataclass(frozen=True, repr=False)
 class Verdict:
     exercise: str

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cracklib.course.exercises import Answer, Exercise, require
+from cracklib.course.exercises import Answer, Exercise, require, require_result
 from cracklib.course.exercises.tensor_checks import expect, noise
 from cracklib.models.hfr_mamba import HFRMamba, HFRMambaConfig
 
@@ -119,7 +119,7 @@ def _examine_forward(answer: Answer) -> str:
     for seed, weight in enumerate(network.parameters()):  # so that every part moves the result
         weight.copy_(0.3 * noise(*weight.shape, seed=seed))
     result = answer(network, x)
-    require(result is not None, "Your function returns None. Is a `return` missing?")
+    require_result(result)
     for module, words in advice.items():
         require(module in called, words)
     right = network.segment(x)[0]

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-from cracklib.course.exercises import require
+from cracklib.course.exercises import require, require_result
 
 
 def as_number(result: Any) -> float:
-    require(result is not None, "Your function returns None. Is a `return` missing?")
+    require_result(result)
     if hasattr(result, "shape") and math.prod(result.shape) == 1:
         result = result.item()
     require(isinstance(result, Real), f"Return one number, not a whole {type(result).__name__}.")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from cracklib.course.exercises import Answer, Mistake, require
+from cracklib.course.exercises import Answer, Mistake, require, require_result
 
 
 def noise(*shape: int, seed: int = 0) -> Tensor:
@@ -20,7 +20,7 @@ def noises(*shapes: tuple[int, ...]) -> list[Tensor]:
 def ask(answer: Answer, *arguments: object) -> object:
     """Call an answer on copies, since it may work in place."""
     result = answer(*(x.clone() if isinstance(x, Tensor) else x for x in arguments))
-    require(result is not None, "Your function returns None. Is a `return` missing?")
+    require_result(result)
     return result
 
 
@@ -39,7 +39,7 @@ def expect(
     atol: float = 1e-4,
 ) -> None:
     """Raise a `Mistake` unless `result` is `right`: with a slip's advice where it is that slip."""
-    require(result is not None, "Your function returns None. Is a `return` missing?")
+    require_result(result)
     try:
         got = torch.as_tensor(result).detach().float()
     except (TypeError, ValueError, RuntimeError):

@@ -70,9 +70,8 @@ def offline_page(explorer: "Explorer") -> str:
 
     one, five = (len(_answers(explorer, stages, queries(count))) for count in (0, 2))
     for count in GRIDS:
-        if (
-            one + (five - one) / 4 * count**2 < 0.95 * MAX_BYTES
-        ):  # an estimate saves drawing them all
+        estimate = one + (five - one) / 4 * count**2  # which saves drawing them all
+        if estimate < 0.95 * MAX_BYTES:
             filled = page.replace("/* answers */", _answers(explorer, stages, queries(count)))
             if len(filled.encode()) <= MAX_BYTES:
                 return filled
