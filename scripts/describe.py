@@ -1,4 +1,4 @@
-"""A recorded run in words: its command, its cost and its scores."""
+"""A recorded run in words: its commands, its budget and its scores."""
 
 import json
 import shlex
@@ -26,31 +26,38 @@ def _changes(settings: dict[str, Any], preset: str) -> list[str]:
     ]
 
 
-def command(result: Result) -> str:
-    """The `cracklib train` line for a result: the nearest preset, and what differs from it."""
-    settings = result["settings"]
-    preset = min(PRESETS[1:], key=lambda name: len(_changes(settings, name)))
-    changes = _changes(settings, preset)
-    words = ["cracklib", "train", "--model", settings["model"], "--dataset", settings["dataset"]]
-    words += ["--preset", preset, "--seed", str(settings["seed"]), "--out", "runs/again"]
-    return shlex.join(words + ["--set"] * bool(changes) + changes)
+def stages(result: Result) -> list[Result]:
+    """The runs behind the weights, oldest first."""
+    return [*result.get("earlier", ()), result]
+
+
+def commands(result: Result) -> str:
+    """A `cracklib train` line for each stage: the nearest preset, and what differs from it."""
+    lines = []
+    for number, run in enumerate(stages(result), 1):
+        settings, origin = run["settings"], run["origin"]
+        by_preset = {name: _changes(settings, name) for name in PRESETS if name != "smoke"}
+        preset, changes = min(by_preset.items(), key=lambda item: len(item[1]))
+        words = ["cracklib", "train", "--model", settings["model"], "--preset", preset]
+        words += ["--dataset", settings["dataset"], "--seed", str(settings["seed"])]
+        words += ["--init", f"runs/stage-{number - 1}"] * (number > 1)
+        words += ["--out", f"runs/stage-{number}", *["--set"] * bool(changes), *changes]
+        cost = f"{run['seconds'] / 60:.0f} minutes on {origin['hardware']}"
+        kept = f"weights of step {run['validation']['step']:,}"
+        lines += [f"# {cost}; {kept}; commit {origin['commit']}", shlex.join(words)]
+    return "\n".join(lines)
 
 
 def budget(result: Result) -> str:
-    settings = result["settings"]
-    side = settings["crop"] or settings["resize"]
-    return f"{result['steps']:,} × {settings['batch_size']} × {side}²"
+    def one(steps: int, settings: dict[str, Any]) -> str:
+        return f"{steps:,} × {settings['batch_size']} × {settings['crop'] or settings['resize']}²"
 
-
-def cost(result: Result) -> str:
-    origin = result["origin"]
-    return (
-        f"{result['seconds'] / 60:.1f} minutes on {origin['hardware']}; commit {origin['commit']}"
-    )
+    return ", then ".join(one(run["steps"], run["settings"]) for run in stages(result))
 
 
 def datasets(result: Result) -> list[str]:
-    return [result["settings"]["dataset"], *result["settings"]["mix"]]
+    used = (run["settings"] for run in stages(result))
+    return list(dict.fromkeys(name for each in used for name in (each["dataset"], *each["mix"])))
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:

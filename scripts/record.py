@@ -50,7 +50,8 @@ def main() -> None:
     tests = [score(model.to(default_device()), request) for request in options.test]
     print(*tests, sep="\n")
     folder = paths.RESULTS / ("shipped" if options.ship else "runs")
-    save_result(folder / f"{options.name}.json", {**run.summary(), "tests": tests})
+    result = {**run.summary(), "earlier": model.usage.runs[:-1], "tests": tests}
+    save_result(folder / f"{options.name}.json", result)
 
 
 if __name__ == "__main__":

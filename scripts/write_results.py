@@ -18,8 +18,7 @@ from scripts.describe import (
     SCORES,
     Result,
     budget,
-    command,
-    cost,
+    commands,
     datasets,
     marked_share,
     score_cells,
@@ -31,9 +30,9 @@ ROOT = Path(__file__).parents[1]
 INTRODUCTION = """# Results
 
 Generated from `data/results/` by `python -m scripts.write_results`. Every evaluation on a test list
-is here, not just the best. Settings and checkpoints were chosen on validation lists, and there is no
-test-time augmentation. [Metrics](metrics.md) defines the scores. A budget is steps × batch × crop,
-and a name in bold is a shipped model.
+is here, not just the best. Settings and checkpoints were chosen on validation lists, and there is
+no test-time augmentation. [Metrics](metrics.md) defines the scores. A budget is steps × batch ×
+crop, and a name in bold is a shipped model. Each row is one seed.
 
 Only parts of some sets were at hand: 60 of CrackForest's 118 photos, 250 crops of Crack500, 242 of
 Rissbilder, 76 of GAPS384, 30 of CrackTree200 and 50 crack-free walls. Their scores are not those of
@@ -49,12 +48,13 @@ PUBLISHED = {
 }
 STUDIES_INTRODUCTION = """## Ablation studies
 
-`cracklib ablate STUDY --preset study` trains each row for {budget}, and keeps the last averaged
-weights. That is far less than either paper spends, and HFR-Mamba's rows use `hfr-mamba-tiny` on
-other data than its paper. A verdict holds for this budget only.
+`cracklib ablate STUDY --preset study` trains every row for the same steps, and keeps the last
+averaged weights. That is far less than either paper spends, and HFR-Mamba's rows use
+`hfr-mamba-tiny` on other data than its paper. A verdict holds for this budget only.
 
-A margin is half the 95 % interval of the gap, by Student's t. The noise between seeds is pooled over
-all studies of one network on one list, and taken to be the same for every row. Of {claims} claims,
+A margin is half the 95 % interval of the gap, by Student's t. The noise between seeds is pooled
+over all studies of one network on one list, and taken to be the same for every row. Rows with equal
+seeds also see equal batches, so these margins are if anything too wide. Of {claims} claims,
 {verdicts}. Chance alone would put about one in twenty outside its margin.
 """
 FAILURES = """Grooves, joints and dark stains can be marked as cracks, and faint hairlines can be
@@ -92,10 +92,10 @@ where listed, were only the [parts](../../docs/results.md) that were at hand.
 ## Training
 
 ```sh
-{command(result)}
+{commands(result)}
 ```
 
-Steps × batch × crop: {budget(result)}, in {cost(result)}.
+Steps × batch × crop: {budget(result)}.
 
 ## Scores
 
@@ -149,12 +149,12 @@ def study_sections() -> list[str]:
         runs = [run for row in results.values() for run in row]
         hardware = " and ".join(sorted({run["origin"]["hardware"] for run in runs}))
         part = " (a part)" * (design.dataset == "crack500")
+        budgets = " and ".join(dict.fromkeys(map(budget, runs)))
         sections.append(
-            f"### {name}\n\n`{design.model}` on {design.dataset}{part}; {hardware}.\n"
+            f"### {name}\n\n`{design.model}` on {design.dataset}{part}; {budgets}; {hardware}.\n"
             f"{study_table(name, results, noise)}\n"
         )
     introduction = STUDIES_INTRODUCTION.format(
-        budget=budget(studies["delta-split"]["split_rule top"][0]),
         claims=verdicts.total(),
         verdicts=", ".join(f"{count} are {verdict}" for verdict, count in verdicts.most_common()),
     )
@@ -165,13 +165,13 @@ def pages() -> dict[Path, str]:
     shipped, runs = (load_results(paths.RESULTS / kind) for kind in ("shipped", "runs"))
     titles = {name: f"[**{name}**](../data/weights/{name}.md)" for name in shipped}
     titles |= {name: name for name in runs}
-    commands = "\n\n".join(f"# {name}: {cost(run)}\n{command(run)}" for name, run in runs.items())
+    how = "\n\n".join(f"# {name}\n{commands(run)}" for name, run in runs.items())
     sections = [
         INTRODUCTION,
         *score_sections(shipped | runs, titles),
         *study_sections(),
         "## How each run was trained\n\nThe shipped models' commands are on their cards.\n\n"
-        f"```sh\n{commands}\n```\n",
+        f"```sh\n{how}\n```\n",
     ]
     cards = {paths.WEIGHTS / f"{name}.md": card(name, result) for name, result in shipped.items()}
     return {ROOT / "docs" / "results.md": "\n".join(sections), **cards}
