@@ -43,6 +43,7 @@ def commands(result: Result) -> str:
         words += ["--init", f"runs/stage-{number - 1}"] * (number > 1)
         words += ["--out", f"runs/stage-{number}", *["--set"] * bool(changes), *changes]
         cost = f"{run['seconds'] / 60:.0f} minutes on {origin['hardware']}"
+        cost += f"; threads: {origin['threads']}"
         kept = f"weights of step {run['validation']['step']:,}"
         lines += [f"# {cost}; {kept}; commit {origin['commit']}", shlex.join(words)]
     return "\n".join(lines)

@@ -40,9 +40,11 @@ the whole sets.
 """
 PUBLISHED = {
     ("deepcrack-712", "paper"): "Published mIoU: MixerCSeg 0.9151, its U-Net baseline 0.8987, and "
-    "the best self-reported since 0.9200.",
+    "the best self-reported since 0.9200. Our two long runs share one recipe, and both kept the "
+    "weights of step 7,500; the U-Net's was cut short before its last validation.",
     ("crackmap-712", "paper"): "Published mIoU: MixerCSeg 0.8123, its U-Net baseline 0.7983, and "
-    "the best self-reported since 0.8217.",
+    "the best self-reported since 0.8217. Those train on CrackMap only, as our `-alone` runs do. "
+    "The others start from one run of their network on `deepcrack-712`.",
     ("deepcrack", "strict"): "Published F1: 0.868 for DeepCrack's own network, at its best "
     "threshold on this list.",
 }
@@ -57,9 +59,11 @@ over all studies of one network on one list, and taken to be the same for every 
 seeds also see equal batches, so these margins are if anything too wide. Of {claims} claims,
 {verdicts}. Chance alone would put about one in twenty outside its margin.
 """
-FAILURES = """Grooves, joints and dark stains can be marked as cracks, and faint hairlines can be
-missed. A mask follows the widths of the training labels, which are no measurement. Do not use it
-to judge whether a structure is safe.
+FAILURES = """Grooves, joints and dark stains can be marked as cracks. Faint hairlines can be
+missed, and a crack over about ten pixels wide can come out with gaps. Networks with group norms
+(`mixercseg`, `vmamba-baseline`) can miss everything in a picture far smaller than their training
+crops. A mask follows the widths of the training labels, which are no measurement. Do not use it to
+judge whether a structure is safe.
 """
 
 
@@ -84,8 +88,8 @@ A `{result["settings"]["model"]}` network in float16: `cracklib.load_model("{nam
 ## Data and terms
 
 Trained on the training lists below, with every choice made on validation lists. **The weights
-carry these terms**, not the code's MIT licence. Crack500, GAPS384, CrackTree200 and the walls,
-where listed, were only the [parts](../../docs/results.md) that were at hand.
+carry these terms**, not the code's MIT licence. Crack500, Rissbilder, GAPS384, CrackTree200 and
+the walls, where listed, were only the [parts](../../docs/results.md) that were at hand.
 
 {table(["Dataset", "Terms"], terms)}
 
@@ -158,6 +162,8 @@ def study_sections() -> list[str]:
         claims=verdicts.total(),
         verdicts=", ".join(f"{count} are {verdict}" for verdict, count in verdicts.most_common()),
     )
+    if missing := [f"`{name}`" for name in STUDIES if name not in studies]:
+        introduction += f"\n**Not recorded:** {', '.join(missing)}.\n"
     return [introduction, *sections]
 
 
