@@ -112,7 +112,7 @@ def test_crack_value(line, capsys):
     ("line", "message"),
     [
         ("train --out run --model mixerseg", "Did you mean 'mixercseg'"),
-        ("train --out run --preset labtop", "smoke, laptop, paper"),
+        ("train --out run --preset labtop", "smoke, laptop, study, paper"),
         ("train --out run --set step=3", "Did you mean 'steps'"),
         ("train --out run --set seed=3", "seed is not for --set"),
         ("train --out run --set steps=many", "steps='many'"),

@@ -179,8 +179,8 @@ show_pictures(panels, outcomes=True)
 # - **close up**, to see exactly where a thin line begins and ends;
 # - **far away**, to see that this faint dash continues a crack that was obvious further back.
 #
-# The network does not win every picture. Ours had only minutes of training, and it can take a
-# straight joint for a crack; and where all the cracks are dark, the rule is hard to beat.
+# The network does not win every picture. It can take a straight joint for a crack; and where all
+# the cracks are dark, the rule is hard to beat.
 #
 # Convolutions are good at the close view. For the far one, a pixel needs news from the other side
 # of the picture. A Transformer's attention delivers it by comparing every position with every
@@ -333,7 +333,7 @@ if download:
 # ## 8. The map
 #
 # Lessons 02 to 04 build the scan, 05 to 07 HFR-Mamba, and 08 to 10 MixerCSeg. If you would rather
-# use the networks than open them, take 01, 11 and 13. Lesson 12, on ablations, is not written yet.
+# use the networks than open them, take 01, 11 and 13.
 #
 # | | Lesson | The question | After |
 # |---|---|---|---|
@@ -348,6 +348,7 @@ if download:
 # | 09 | [DEGConv](09_degconv.ipynb) | Which way does it run? | 00 |
 # | 10 | [MixerCSeg](10_mixercseg.ipynb) | What does it really cost? | 08, 09 |
 # | 11 | [Training](11_training.ipynb) | How do weights get good? | 00 |
+# | 12 | [Ablations](12_ablations.ipynb) | Does each part really help? | 11 |
 # | 13 | [The lab](13_lab.ipynb) | Does it work on your cracks? | 01, 11 |
 #
 # `course.show_source` puts any piece of the package on the page. This is MixerCSeg from end to end:

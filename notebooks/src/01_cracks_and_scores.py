@@ -609,9 +609,9 @@ for dataset in ("deepcrack", "deepcrack-712"):
     print(f"{dataset:14} {shared.sum()} of {len(shared)} test crops share a name with training")
 
 # %% [markdown]
-# A shared name does not prove shared pixels, and we have not measured what it is worth to a
-# network. It does mean that the second list is a poor way to ask "will this work on the next
-# bridge?"
+# A shared name does not prove shared pixels, and [lesson 12](12_ablations.ipynb) measures what it
+# is worth to a network. It does mean that the second list is a poor way to ask "will this work on
+# the next bridge?"
 #
 # ### Exercise 5: a split that does not leak (8 minutes)
 #

@@ -229,8 +229,8 @@ exercises.last_row.check(last_attention_row)
 # ## 3. What a crack pixel attends to
 #
 # The paper's Fig. 1 looks inside a plain VMamba, and so will we. `vmamba-baseline` has one SS2D in
-# each of four stages, whose tokens are 4, 8, 16 and 32 pixels wide. It works on tiles of 128×128,
-# so we cut such tiles from four pictures, and take a crack pixel in one of them as our query.
+# each of four stages, whose tokens are 4, 8, 16 and 32 pixels wide. To keep things quick, we cut
+# tiles of 128×128 from four pictures, and take a crack pixel in one of them as our query.
 
 # %%
 pairs = course.examples(course.lesson_dataset(), 8)[::2]
@@ -538,10 +538,9 @@ for measure, word in (("reach", "further"), ("volume", "more loudly")):
 # would have to work against that start to reverse it.
 #
 # Be careful about what this shows. It is one small network, from one seed, on four small tiles.
-# And it tests the paper's *explanation*, not its network. MixerCSeg gives self-attention to
-# the channels with a large Δ. If those are the near-sighted ones, they may be just the ones that
-# need it. Only training with the rule reversed can tell, and the package has `split_rule="bottom"`
-# for that.
+# And it tests the paper's *explanation*, not its network. MixerCSeg gives self-attention to the
+# channels with a large Δ. If those are the near-sighted ones, they may be just the ones that need
+# it. Only training with the rule reversed can tell, and [lesson 12](12_ablations.ipynb) does that.
 #
 # ## 6. What α does not show
 #
@@ -583,7 +582,8 @@ plt.show()
 # </details>
 #
 # `install` calls your function for every channel of every scan, nearly two thousand times, so use
-# no Python loop over the tokens. We take a tile of 64×64, to keep the matrices small.
+# no Python loop over the tokens. Stage 1's matrices have a million entries each, so the cell takes
+# a few seconds.
 
 
 # %%
@@ -601,16 +601,13 @@ def install(network, attend, window=10_000):
             module.forward = forward
 
 
-small, _ = crack_window(tile, label, side=64)
-
-
 # %% tags=["exercise"]
 def attend_within(x, delta, A, B, C, D, window):
     """x and delta are (l,), A is (N,), B and C are (N, l), and D is one number. Return (l,)."""
     raise NotImplementedError
 
 
-course.try_in_network(exercises.within, attend_within, install, model, small)
+course.try_in_network(exercises.within, attend_within, install, model, tile)
 
 # %%
 # exercises.within.show_solution()
@@ -620,7 +617,7 @@ course.try_in_network(exercises.within, attend_within, install, model, small)
 # attends to itself alone and no scan remembers anything.
 
 # %%
-course.try_in_network(exercises.within, attend_within, partial(install, window=1), model, small)
+course.try_in_network(exercises.within, attend_within, partial(install, window=1), model, tile)
 
 # %% [markdown]
 # The last panel shows the pixels whose verdict hangs on the scans' memory, for better or worse. If

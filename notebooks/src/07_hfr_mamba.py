@@ -366,7 +366,7 @@ exercises.loss.check(hfr_total_loss)
 
 # %% [markdown]
 # Here are the terms for our window, added up and compared with the package's loss. Its `paper`
-# preset trains with exactly this. The shipped weights had the `laptop` recipe of
+# preset trains with exactly this. The shipped weights had a longer form of the `laptop` recipe of
 # [lesson 11](11_training.ipynb), which keeps the side losses but judges the final output by plain
 # Dice and cross-entropy.
 
@@ -491,7 +491,7 @@ for i, (ax, (measure, sign)) in enumerate(zip(axes, measures.items(), strict=Tru
     lead = sign * (with_ - without)
     print(
         f"{measure:26} mean {with_.mean():5.2f} with, {without.mean():5.2f} without. "
-        f"With is better on {(lead > 0).sum()} pictures, worse on {(lead < 0).sum()}."
+        f"Pictures won: {(lead > 0).sum()}, lost: {(lead < 0).sum()}."
     )
 plt.show()
 
@@ -505,7 +505,7 @@ plt.show()
 # validation list. The paper's own gain from the branch is about one point of IoU (76.74 to 77.82,
 # in its Table 5), with no spread over seeds beside it. To credit a gap of that size to the
 # wavelets, you would train both networks several times and see whether the gap outgrows the
-# scatter.
+# scatter. [Lesson 12](12_ablations.ipynb) does.
 #
 # Try the storytelling yourself. Find one layer that flatters the branch, and one that flatters its
 # absence. Layers count from 0 here, so `stages.0.0` is stage 1's first block.

@@ -376,11 +376,11 @@ plt.show()
 # are right, the global box stands above the local one. If it stands below, the block is giving
 # attention to the scan's *short*-sighted channels.
 #
-# Each stage's block has a split of its own, so there are four verdicts. A verdict against the names
-# would not make the block useless. Those channels do become global, by passing through attention,
-# and one could argue that they need it most. But it would be a different story from the paper's.
-# Which rule trains the better network is a separate question, which the option `split_rule`
-# (`"top"`, `"bottom"` or `"random"`) exists to answer.
+# Each stage's block has a split of its own, so there are four verdicts. A verdict against the
+# names would not make the block useless. Those channels do become global, by passing through
+# attention, and one could argue that they need it most. But it would be a different story from the
+# paper's. Which rule trains the better network is a separate question, which
+# [lesson 12](12_ablations.ipynb) takes up.
 #
 # In the explorer, start with γ near 0 and raise it. Do the channels that join the global set reach
 # further than those already in it, or less far?

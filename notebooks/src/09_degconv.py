@@ -507,11 +507,10 @@ plt.show()
 # longer, then ε matters more as a learned constant than as news about the picture.
 #
 # Be careful about what this shows. It measures what one trained network relies on, not what a
-# network trained *without* the part would score. Our training is also short, and it flips and turns
-# its pictures, which the released code does not. The paper did the other experiment: in its Table
-# 9, adding the embedding raises mIoU on DeepCrack from 0.9074 to 0.9107, with no spread over seeds
-# given. You can repeat it with the option `directions="none"`, once [lesson 11](11_training.ipynb)
-# has shown you how to train.
+# network trained *without* the part would score. Our training is also short, and it flips and
+# turns its pictures, which the released code does not. The paper did the other experiment: in its
+# Table 9, adding the embedding raises mIoU on DeepCrack from 0.9074 to 0.9107, with no spread over
+# seeds given. [Lesson 12](12_ablations.ipynb) repeats it.
 #
 # ## 9. Your DEGConv in the network
 #

@@ -220,7 +220,7 @@ show_pictures({"photo": image, "probability": probability, "mask": outcome}, out
 # %% [markdown]
 # That is MixerCSeg, complete. The paper trains it with binary cross-entropy and Dice loss in the
 # ratio 1 : 5, where the released code uses 0.87 : 0.13; [lesson 11](11_training.ipynb) explains
-# both losses. Our weights come from the course's own short training on 128×128 crops, not from the
+# both losses. Our weights come from the course's own short training on 256×256 crops, not from the
 # authors.
 #
 # ## 4. The first claim: SRF sharpens the features
@@ -436,7 +436,7 @@ exercises.break_even.check(break_even_side)
 # exercises.break_even.show_solution()
 
 # %% [markdown]
-# ## 6. A MixerCSeg that does cost 2 G
+# ## 6. A MixerCSeg at a tenth of the cost
 #
 # The course's default network, `mixercseg-fast`, is the same class with other options. Its changes
 # fall into four groups, which we apply one after another.
@@ -494,13 +494,14 @@ plt.legend()
 plt.show()
 
 # %% [markdown]
-# The gap is smaller than the factor of twenty at 512², for two reasons. Attention is only beginning
-# to dominate at these sizes. And time also goes into norms, activations and moving memory, which no
-# count of multiply-adds includes.
+# The gap is smaller than the factor of ten at 512², for two reasons. Attention is only beginning
+# to dominate at these sizes. And time also goes into norms, activations and moving memory, which
+# no count of multiply-adds includes.
 #
 # These options were chosen for speed and for training on crops. Our two networks were trained once
-# each, for different lengths of time and on different mixtures of pictures, so a difference between
-# their masks is no verdict on any one option.
+# each, for different lengths of time and on different mixtures of pictures, so a difference
+# between their masks is no verdict on any one option. [Lesson 12](12_ablations.ipynb) undoes the
+# options one at a time.
 #
 # ## 7. Your decoder in the network
 #

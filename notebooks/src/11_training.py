@@ -28,6 +28,7 @@ import torch.nn.functional as F
 import cracklib
 from cracklib import course, metrics, training
 from cracklib.course.exercises import training as exercises
+from cracklib.course.windows import crack_window
 from cracklib.data import NO_AUGMENTATION, Augmentation, Batches
 from cracklib.viz import style
 from cracklib.viz.curves import LiveCurves
@@ -301,10 +302,7 @@ def update_average(step):
 # on. (To run it a second time, start again from the top of this section.)
 
 # %%
-image, label = course.examples(data, 1)[0]
-y, x = np.argwhere(label)[label.sum() // 2]
-top, left = max(0, y - 64), max(0, x - 64)
-crop = image[top : top + 128, left : left + 128]
+crop, _ = crack_window(*course.examples(data, 1)[0], side=128)
 
 losses, snapshots = [], {"validation crop": crop}
 for step in range(STEPS):
@@ -333,11 +331,18 @@ else:  # a GPU adds numbers up in no fixed order, so two runs soon drift apart
 print("Our loop and the package's agree.")
 
 # %% [markdown]
-# Here is the package's step. You have written all of it, except for four things. It can compute in
-# the faster bfloat16 format. It can share a batch among several GPUs. It stops if the loss is no
-# longer a number. And it can give a layer only a share of the learning rate, which we switched off
-# with `gentle_rate`: a scan multiplies four learnt numbers, Δ, B, C and its input, so in a long run
-# at the full rate its output can grow a thousandfold.
+# Here is the package's step, in two halves: the gradients, then the update. You have written all of
+# it, except for four things. It can compute in the faster bfloat16 format. It can share a batch
+# among several GPUs. It stops if the loss is no longer a number. And it can give a layer only a
+# share of the learning rate, which we switched off with `gentle_rate`: a scan multiplies four
+# learnt numbers, Δ, B, C and its input, so in a long run at the full rate its output can grow a
+# thousandfold.
+#
+# Why two halves? The first is thousands of tiny operations, and a GPU does each one faster than
+# Python can ask for the next. So on a GPU the package records that half once and then replays it.
+
+# %%
+course.show_source(training.trainer.compute_gradients)
 
 # %%
 course.show_source(training.Trainer.step)
@@ -398,6 +403,7 @@ exercises.pooled.check(pooled_f1)
 # |---|---|---|
 # | `smoke` | seeing that everything works | seconds |
 # | `laptop` | a network that you can use | minutes, on a CPU |
+# | `study` | one row of an ablation ([lesson 12](12_ablations.ipynb)) | minutes, on a CPU |
 # | `paper` | the recipe that each paper published | a GPU |
 #
 # Everything from here on follows the next cell. Run it as it is first.
@@ -445,7 +451,7 @@ print(run)
 # |---|---|---|
 # | loss still falling, F1 still rising | the run was too short | more `steps` |
 # | loss falling, F1 falling | learning by heart | more photos, more augmentation |
-# | recall far below precision | faint cracks are missed | more weight on `dice` |
+# | recall far below precision | faint cracks are missed | `misses` above 0.5, Tversky's β |
 # | loss jumping up and staying there | steps too large | a lower `learning_rate` |
 #
 # ## 8. Scores, and the worst pictures
@@ -560,3 +566,5 @@ for name, values in {"": recipes, **rows}.items():
 # ```sh
 # cracklib predict photos --out masks --model runs/lesson-11
 # ```
+#
+# Next, [find out whether one network really beats another](12_ablations.ipynb).

@@ -1,5 +1,7 @@
 """The trained weights, and what their cards say."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from cracklib import CracklibError, load_model, predict
 from cracklib.data import generate_crack
 from cracklib.models import shipped_models
 from cracklib.ops import use_backend
-from cracklib.training import evaluate, load_results
+from cracklib.training import STUDIES, evaluate, load_results, recorded_studies
 from scripts.write_results import pages
 
 every_model = pytest.mark.parametrize("name", shipped_models())
@@ -37,6 +39,34 @@ def test_segments_real_cracks_as_its_card_says(name, real_data):
     scores = evaluate(load_model(name), "deepcrack")
     assert scores["f1"] >= 0.8
     assert scores == pytest.approx(recorded(name, "deepcrack"), abs=1e-3)
+
+
+def test_the_headline_is_reproduced(real_data):
+    name = "mixercseg-fast-deepcrack-712"
+    scores = evaluate(load_model(name), "deepcrack-712", protocol="paper")
+    assert scores["miou"] >= 0.92
+    assert scores == pytest.approx(recorded(name, "deepcrack-712"), abs=1e-3)
+
+
+@pytest.mark.parametrize("scale", [0.5, 1, 2])
+def test_the_default_model_finds_cracks_of_a_set_that_it_never_saw(scale, real_data):
+    scores = evaluate(load_model(), "crackforest", "all", scale=scale)
+    assert scores["f1_tolerant"] >= 0.8
+
+
+def test_recorded_rows_differ_only_as_their_study_says():
+    for name, results in recorded_studies().items():
+        study, rest = STUDIES[name], []
+        varied = {"seed", "pictures", *(key for row in study.rows.values() for key in row.settings)}
+        assert list(results) == list(study.rows)
+        for label, runs in results.items():
+            assert [run["settings"]["seed"] for run in runs] == list(range(study.seeds_of(label)))
+            for settings in (run["settings"] for run in runs):
+                assert (
+                    json.loads(json.dumps(study.rows[label].settings)).items() <= settings.items()
+                )
+                rest.append({key: value for key, value in settings.items() if key not in varied})
+        assert all(each == rest[0] for each in rest), name
 
 
 def test_the_overlapping_split_is_refused(real_data):

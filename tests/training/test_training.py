@@ -262,7 +262,7 @@ def test_evaluation_refuses_photos_that_the_model_has_seen(unbroken, photos):
     ("settings", "message"),
     [
         ({"learningrate": 1}, "Did you mean 'learning_rate'"),
-        ({"preset": "fast"}, "smoke, laptop, paper"),
+        ({"preset": "fast"}, "smoke, laptop, study, paper"),
         ({"steps": 0}, "steps=0"),
         ({"rotation": 999}, "rotation must be"),
         ({"mix": {"nowhere": 1}}, "Unknown dataset"),
