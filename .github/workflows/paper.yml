@@ -11,8 +11,12 @@ on:
         description: Dataset. Starting this downloads it, under its publisher's terms.
         type: choice
         options: [deepcrack-712, deepcrack, crackmap-712, crackmap]
+      study:
+        description: Ablation study for lesson 12; docs/training.md lists them
+        type: string
+        default: mixer-pooling
       seed:
-        description: Seed
+        description: Seed for lesson 11
         type: number
         default: 0
 
@@ -27,6 +31,7 @@ jobs:
       CRACKLIB_DEVICE: cuda # fail at once if torch sees no GPU
       MODEL: ${{ inputs.model }}
       DATASET: ${{ inputs.dataset }}
+      STUDY: ${{ inputs.study }}
       SEED: ${{ inputs.seed }}
     steps:
       - uses: actions/checkout@v4
@@ -40,7 +45,9 @@ jobs:
         run: >-
           .venv/bin/cracklib run 11 -p preset paper -p model "$MODEL" -p dataset "$DATASET"
           -p seed "$SEED" -p split test -p protocol paper
-      # Not the executed notebook: its figures show photos that may not be passed on.
+      - name: Lesson 12
+        run: .venv/bin/cracklib run 12 -p preset paper -p study "$STUDY" -p dataset "$DATASET"
+      # Not the executed notebooks: their figures show photos that may not be passed on.
       - uses: actions/upload-artifact@v4
         if: always()
         with:
@@ -48,3 +55,4 @@ jobs:
           path: |
             runs/lesson-11/best.safetensors
             runs/lesson-11/run.json
+            runs/lesson-12/results

@@ -45,7 +45,7 @@ class Study(NamedTuple):
 
     def seeds_of(self, row: str) -> int:
         is_best = row == (self.best or list(self.rows)[-1])
-        return max(self.seeds, self.seeds_of_best) if is_best else self.seeds
+        return max(self.seeds, self.seeds_of_best) if is_best and not self.paired else self.seeds
 
 
 def find_study(study: str | Study) -> Study:

@@ -24,11 +24,11 @@ def show_study(study: str | Study, results: Results) -> None:
         for row, values in scores.items():
             [runs] = ours.plot(values, [row] * len(values), "o", color=BLUE, alpha=0.6)
             [means] = ours.plot(mean(values), row, "|", color="black", markersize=15)
-        ours.set(xlabel=f"{design.measure_name}, ours", ylim=(len(scores) - 0.5, -0.5))
+        ours.set(xlabel=f"our runs ({design.measure_name})", ylim=(len(scores) - 0.5, -0.5))
         handles = {"one seed": runs, "their mean": means}
         if published:
             [handles["the paper"]] = paper.plot(published.values(), list(published), "D", c=ORANGE)
-            paper.set_xlabel(f"{design.measure_name}, published")
+            paper.set_xlabel("published")
             limits = [ax.get_xlim() for ax in (ours, paper)]
             half = 0.55 * max(right - left for left, right in limits)
             for ax, ends in zip((ours, paper), limits, strict=True):
@@ -55,6 +55,7 @@ def show_claims(studies: Mapping[str, Sequence[Claim]], measure: str) -> None:
             ax.axhline(y - 0.5, color=GREY, linewidth=0.4)
             ax.text(1.01, y, name, va="center", size=8, transform=ax.get_yaxis_transform())
             y += len(each)
+        ax.locator_params(axis="x", nbins=6)
         ax.axvline(0, color="black", linewidth=0.8)
         ax.set_yticks(range(len(claims)), [f"{c.better}  >  {c.worse}" for c in claims], size=9)
         ax.set(xlabel=f"gap in {measure}", ylim=(len(claims) - 0.5, -0.5))

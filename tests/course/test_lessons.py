@@ -14,7 +14,7 @@ from cracklib.cli import main
 from cracklib.course.build import ENVIRONMENT, MAX_BYTES, SOURCES, read_source
 from cracklib.course.lessons import find_lessons
 from cracklib.data import available
-from cracklib.training import load_run
+from cracklib.training import load_results, load_run
 
 NAMES = sorted({path.stem for path in find_lessons() + find_lessons(among=SOURCES)})
 each_lesson = pytest.mark.parametrize("name", NAMES)
@@ -64,3 +64,14 @@ def test_lesson_11_follows_its_parameters(capsys, monkeypatch):
     run, printed = load_run("mine-2"), capsys.readouterr().out
     assert (run.step, run.settings["seed"], run.settings["squared_dice"]) == (4, 5, True)
     assert printed.index("will take about") < printed.index("Run(mine-2") < printed.index("  ods")
+
+
+def test_lesson_12_runs_a_named_study(capsys, monkeypatch):
+    monkeypatch.setenv("CRACKLIB_PICTURES", "generated")
+    settings = '{"steps": 2, "resize": 64, "tile": 64, "validations": 1}'
+    parameters = {"study": "mixer-pooling", "preset": "paper", "dataset": "generated"}
+    parameters |= {"seeds": "1", "settings": settings, "out": "mine"}
+    assert main(["run", "12", *(x for item in parameters.items() for x in ("-p", *item))]) == 0
+    runs = [result["settings"] for result in load_results("mine/results").values()]
+    assert sorted((run["local_pool"], run["dice"]) for run in runs) == [("average", 5), ("max", 5)]
+    assert "will take about" in capsys.readouterr().out
