@@ -55,8 +55,8 @@ averaged weights. That is far less than either paper spends, and HFR-Mamba's row
 `hfr-mamba-tiny` on other data than its paper. A verdict holds for this budget only.
 
 A margin is half the 95 % interval of the gap, by Student's t. The noise between seeds is pooled
-over all studies of one network on one list, and taken to be the same for every row. Rows with equal
-seeds also see equal batches, so these margins are if anything too wide. Of {claims} claims,
+over all studies of one network on one list, and taken to be the same for every row, which makes the
+margins too wide for steady rows and too narrow for restless ones. Of {claims} claims,
 {verdicts}. Chance alone would put about one in twenty outside its margin.
 """
 FAILURES = """Grooves, joints and dark stains can be marked as cracks. Faint hairlines can be
