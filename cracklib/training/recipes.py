@@ -66,7 +66,7 @@ class Recipe(Options):
         return math.ceil(self.epochs * pictures / self.batch_size) if self.epochs else self.steps
 
     def rate_at(self, step: int, steps: int) -> float:
-        done = step / steps
+        done = min(step / steps, 1)  # timing a very short plan runs past its end
         decay = {
             "cosine": (1 + math.cos(math.pi * done)) / 2,
             "polynomial": (1 - done) ** 0.9,

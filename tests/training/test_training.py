@@ -81,6 +81,10 @@ def test_a_setting_has_one_home(name):
     assert len(set(homes)) == len(homes)
 
 
+def test_a_schedule_stays_at_zero_past_its_end():
+    assert [Recipe(schedule=name).rate_at(3, 2) for name in ("cosine", "polynomial")] == [0, 0]
+
+
 def test_the_paper_presets_are_the_papers():
     mixer, hfr = preset_recipe("paper", "mixercseg"), preset_recipe("paper", "hfr-mamba")
     assert (mixer.total_steps(368), mixer.resize, mixer.rate_at(0, 100)) == (50 * 368, 512, 5e-4)
