@@ -7,7 +7,7 @@ import joblib
 import torch
 from torch import Tensor
 
-LOADING_THREADS = 4  # more of them only queue for Python's lock
+LOADING_THREADS = 4  # few, since they share Python's lock with the training loop
 WARM_UP_CALLS = 2  # these compile the kernels, which a recording cannot do
 
 
@@ -44,7 +44,7 @@ class Replay:
             return self._function(*inputs)
         if self._calls == WARM_UP_CALLS + 1:
             self._inputs = [x.clone() for x in inputs]
-            # "thread_local" lets the loading threads go on pinning memory.
+            # "thread_local" leaves the program's other threads free to use the GPU meanwhile.
             with torch.cuda.graph(self._graph, None, self._stream, "thread_local"):
                 self._output = self._function(*self._inputs)
         for recorded, x in zip(self._inputs, inputs, strict=True):

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from statistics import mean, stdev, variance
 from typing import Any, NamedTuple
 
+from scipy.special import stdtrit
+
 from cracklib import paths
 from cracklib.training.results import load_results
 from cracklib.training.studies import STUDIES, Study, find_study
@@ -21,8 +23,6 @@ class Noise(NamedTuple):
 
     def margin(self, runs: int, other_runs: int) -> float:
         """Half the confidence interval of the gap between two rows' means (Student's t)."""
-        from scipy.special import stdtrit
-
         if not self.freedom:
             return math.inf
         t = stdtrit(self.freedom, (1 + CONFIDENCE) / 2)
