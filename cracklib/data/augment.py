@@ -30,6 +30,7 @@ class Augmentation:
     tint: float = 0.04
     occlude: float = 0.12  # share of crops that get a flat band, such as a caption or a dark edge
     decoys: float = 0.0  # share of crops that get a straight joint or a dark stain
+    debris: float = 0.0  # share of crops whose wider cracks are partly filled with grit
     blur: float = 0.15  # share of crops
     noise: float = 0.15  # share of crops
 
@@ -54,6 +55,8 @@ class Augmentation:
             turns = int(rng.integers(4) if size[0] == size[1] else 2 * rng.integers(2))
             image, mask = np.rot90(image, turns), np.rot90(mask, turns)
         pixels = np.ascontiguousarray(image, np.float32) / 255
+        if self.debris and rng.random() < self.debris and mask.any():
+            pixels = _fill_with_debris(pixels, mask, rng)
         if self.decoys and rng.random() < self.decoys:
             pixels *= _decoy(mask.shape, rng)[..., None]
         if self.occlude and rng.random() < self.occlude:
@@ -123,6 +126,24 @@ def _decoy(shape: Shape, rng: np.random.Generator) -> np.ndarray:
         cover *= 1 - rng.random() * ramp(across, -0.5, 1)  # the sun lights one of its walls
     mottle = 1 + rng.uniform(0.03, 0.25) * noise(rng, shape, rng.uniform(3, 30))
     return (1 - rng.uniform(0.25, 0.8) * cover * mottle).clip(0.05, 1)
+
+
+def _fill_with_debris(pixels: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Lighten patches inside the cracks, but not their rims. Most labelled cracks are black."""
+    from scipy import ndimage
+
+    shape = mask.shape
+    depth = ndimage.distance_transform_edt(mask)[mask]
+    rim = rng.uniform(0.5, 2.5) + noise(rng, shape, rng.uniform(5, 25))[mask]
+    cover = ramp(depth - rim.clip(0.3), 0, rng.uniform(1, 3))
+    cover *= ramp(clouds(rng, shape, rng.uniform(8, 70))[mask], rng.uniform(-1.5, 0.5), 0.4)
+    # The grit is the surface from elsewhere in the crop: darker, lumpier and earthier.
+    surface = np.where(mask[..., None], pixels[::4, ::4].mean((0, 1)), pixels)
+    grit = rng.uniform(0.45, 1.1) * np.roll(surface, rng.integers(shape), (0, 1))[mask]
+    grit *= 1 + rng.uniform(0.05, 0.35) * clouds(rng, shape, rng.uniform(3, 20))[mask, None]
+    grit *= 1 + rng.uniform(-0.03, 0.16) * np.array([1, 0.1, -1.2])
+    pixels[mask] += cover[:, None] * (grit.clip(0, 1) - pixels[mask])
+    return pixels
 
 
 def _occlude(

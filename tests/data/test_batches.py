@@ -140,6 +140,7 @@ def test_crops_near_a_crack_hold_it_and_others_reach_every_corner():
             )
         ),
         {"decoys": 1},
+        {"debris": 1},
         {"rotation": 30},
         {"scale": (1.5, 2)},
         {"elastic": 3},
