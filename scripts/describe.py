@@ -2,11 +2,10 @@
 
 import json
 import shlex
-from dataclasses import asdict
 from typing import Any
 
-from cracklib.models import model_config
 from cracklib.training import PRESETS, preset_recipe
+from cracklib.training.identity import departures
 
 Result = dict[str, Any]
 SCORES = {
@@ -16,13 +15,11 @@ SCORES = {
 
 
 def _changes(settings: dict[str, Any], preset: str) -> list[str]:
-    recipe = preset_recipe(preset, settings["model"])
-    defaults = model_config(settings["model"]).model_dump() | asdict(recipe.augmentation)
-    defaults = json.loads(json.dumps(defaults | recipe.model_dump(exclude={"augmentation"})))
+    changed = departures(settings, preset_recipe(preset, settings["model"]))
     return [
         f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
-        for key, value in (settings | settings["augmentation"]).items()
-        if defaults.get(key, value) != value
+        for key, value in changed.items()
+        if key not in ("model", "dataset", "seed", "init", "pictures", "crack_value")
     ]
 
 
@@ -59,11 +56,6 @@ def budget(result: Result) -> str:
 def datasets(result: Result) -> list[str]:
     used = (run["settings"] for run in stages(result))
     return list(dict.fromkeys(name for each in used for name in (each["dataset"], *each["mix"])))
-
-
-def table(header: list[str], rows: list[list[str]]) -> str:
-    lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
 def score_cells(test: Result) -> list[str]:

@@ -6,6 +6,7 @@ from statistics import mean
 
 from cracklib import paths
 from cracklib.data.catalogue import CATALOGUE
+from cracklib.markdown import table
 from cracklib.training import (
     STUDIES,
     judge,
@@ -22,7 +23,6 @@ from scripts.describe import (
     datasets,
     marked_share,
     score_cells,
-    table,
 )
 
 ROOT = Path(__file__).parents[1]
@@ -148,7 +148,7 @@ def score_sections(results: dict[str, Result], titles: dict[str, str]) -> list[s
 def study_sections() -> list[str]:
     studies, verdicts, sections = recorded_studies(), Counter[str](), []
     for name, results in studies.items():
-        noise, design = recorded_noise(name), STUDIES[name]
+        noise, design = recorded_noise(name, studies), STUDIES[name]
         verdicts.update(claim.verdict for claim in judge(name, results, noise))
         runs = [run for row in results.values() for run in row]
         hardware = " and ".join(sorted({run["origin"]["hardware"] for run in runs}))

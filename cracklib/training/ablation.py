@@ -8,6 +8,7 @@ from typing import Any
 from cracklib.errors import CracklibError, unknown
 from cracklib.inference import default_device
 from cracklib.training.evaluation import both_protocols
+from cracklib.training.identity import run_name
 from cracklib.training.loop import run_plan
 from cracklib.training.plan import Plan, plan_training
 from cracklib.training.results import load_results, save_result
@@ -33,11 +34,13 @@ def ablate(
     """
     design, folder = find_study(study), Path(out).expanduser()
     results: Results = {label: [] for label in design.rows}
-    finished = load_results(folder / "results")
+    stored = load_results(folder / "results").values()
+    finished = {f"{run_name(each['settings'])}-{each['split']}": each for each in stored}
     for label, plan in _plans(design, preset, dataset, seeds, settings):
-        key = f"{plan.name}-{design.split}"
+        name = run_name(plan.settings)
+        key = f"{name}-{design.split}"
         if key not in finished:
-            finished[key] = run_row(plan, design.split, folder / "runs" / plan.name, progress)
+            finished[key] = run_row(plan, design.split, folder / "runs" / name, progress)
             save_result(folder / "results" / f"{key}.json", finished[key])
         results[label].append(finished[key])
     return results

@@ -1,9 +1,6 @@
 """Everything that is settled and checked before the first training step."""
 
-import hashlib
-import json
 import logging
-from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -21,6 +18,7 @@ from cracklib.data import (
 )
 from cracklib.errors import CracklibError
 from cracklib.models import DEFAULT_MODEL, Segmenter, Usage, build_model, load_model, model_config
+from cracklib.training.identity import digest
 from cracklib.training.recipes import Recipe, apply_settings, preset_recipe
 
 
@@ -33,15 +31,6 @@ class Plan:
     validation: list[Sample]
     steps: int
     settings: dict[str, Any]
-
-    @property
-    def name(self) -> str:
-        """Equal for equal settings."""
-        return f"{self.model.name}-{_digest([json.dumps(self.settings, sort_keys=True).encode()])}"
-
-
-def _digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
 def plan_training(
@@ -77,7 +66,7 @@ def plan_training(
     for report in verify_for_training(*datasets):
         known |= report.fingerprints
         for warning in report.warnings:
-            logging.getLogger("cracklib").warning("%s", warning)
+            logging.getLogger("cracklib").warning("%s: %s", report.dataset.name, warning)
     training = [data.split("train") for data in datasets]
     validation = datasets[0].split("val")
     if recipe.validation_pictures:
@@ -91,8 +80,8 @@ def plan_training(
         "model": name,
         "dataset": datasets[0].name,
         "seed": seed,
-        "init": start and _digest(x.numpy().tobytes() for x in start.state_dict().values()),
-        "pictures": _digest(map(str.encode, seen)),
+        "init": start and digest(x.numpy().tobytes() for x in start.state_dict().values()),
+        "pictures": digest(map(str.encode, seen)),
         "crack_value": None if crack_value is None else str(crack_value),
         **config.model_dump(mode="json"),
         **recipe.model_dump(mode="json"),

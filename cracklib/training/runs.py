@@ -16,6 +16,7 @@ from cracklib.errors import CracklibError
 from cracklib.files import write_atomically
 from cracklib.models import Segmenter, load_model
 from cracklib.models.checkpoints import FORMAT, read_tensors, require_known_format, write_tensors
+from cracklib.training.identity import differing_settings
 
 RECORD, STATE, LOCK = "run.json", "resume.safetensors", ".lock"
 
@@ -109,8 +110,7 @@ def load_run(folder: str | Path) -> Run:
 
 def _obstacle(folder: Path, settings: dict[str, Any]) -> str | None:
     if (folder / RECORD).exists():
-        theirs = load_run(folder).settings
-        differing = [name for name in settings if theirs.get(name) != settings[name]]
+        differing = differing_settings(settings, load_run(folder).settings)
         return f"holds a run with other settings ({', '.join(differing)})" if differing else None
     in_use = folder.is_file() or any(folder.glob("[!.]*"))
     return "exists, and is not a training run" if in_use else None

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from scipy.special import stdtrit
 
 from cracklib import paths
+from cracklib.markdown import table
 from cracklib.training.results import load_results
 from cracklib.training.studies import STUDIES, Study, find_study
 
@@ -65,16 +66,14 @@ def seed_noise(rows: Iterable[Sequence[float]]) -> Noise:
     return Noise(math.sqrt(squares / freedom) if freedom else math.nan, freedom)
 
 
-def recorded_noise(study: str) -> Noise:
-    """Pooled over all the recorded studies of the same network on the same list."""
+def recorded_noise(study: str, recorded: dict[str, Results]) -> Noise:
+    """Pooled over all the `recorded` studies of the same network on the same list."""
 
     def setting(name: str) -> tuple[object, ...]:
         design = STUDIES[name]
         return design.model, design.dataset, design.split, design.measure
 
-    alike = {
-        n: results for n, results in recorded_studies().items() if setting(n) == setting(study)
-    }
+    alike = {n: results for n, results in recorded.items() if setting(n) == setting(study)}
     # A set, since a row that several studies share is one piece of evidence.
     rows = {tuple(s) for n, results in alike.items() for s in row_scores(n, results).values()}
     return seed_noise(sorted(rows))
@@ -103,23 +102,22 @@ def study_table(study: str | Study, results: Results, noise: Noise | None = None
     def spread(values: list[float]) -> str:
         return f"{mean(values):.4f}" + (f" ± {stdev(values):.4f}" if len(values) > 1 else "")
 
-    design = find_study(study)
-    lines = [
-        f"{design.source}. Scored on the {design.split} list.\n",
-        "| Row | Seeds | strict F1 | strict IoU | paper mIoU | Published |",
-        "|---|---|---|---|---|---|",
-    ]
+    design, rows, claims = find_study(study), [], []
+    columns = [("strict", "f1"), ("strict", "iou"), ("paper", "miou")]
     for label, runs in results.items():
-        columns = [("strict", "f1"), ("strict", "iou"), ("paper", "miou")]
         cells = [
             spread([run["scores"][protocol][key] for run in runs]) for protocol, key in columns
         ]
         published = design.rows[label].published
         cells.append("" if published is None else f"{published:.4f}")
-        lines.append(f"| {label} | {len(runs)} | {' | '.join(cells)} |")
-    lines += [f"\n| Claim | Gap in {design.measure_name} | Margin | Verdict |", "|---|---|---|---|"]
+        rows.append([label, str(len(runs)), *cells])
     for claim in judge(study, results, noise):
         margin = f"± {claim.margin:.4f}" if math.isfinite(claim.margin) else "needs two seeds"
-        cells = [f"*{claim.better}* beats *{claim.worse}*", f"{claim.gap:+.4f}", margin]
-        lines.append(f"| {' | '.join(cells)} | {claim.verdict} |")
-    return "\n".join(lines)
+        words = f"*{claim.better}* beats *{claim.worse}*"
+        claims.append([words, f"{claim.gap:+.4f}", margin, claim.verdict])
+    parts = [
+        f"{design.source}. Scored on the {design.split} list.",
+        table(["Row", "Seeds", "strict F1", "strict IoU", "paper mIoU", "Published"], rows),
+        table(["Claim", f"Gap in {design.measure_name}", "Margin", "Verdict"], claims),
+    ]
+    return "\n\n".join(parts)

@@ -174,7 +174,7 @@ exercises.spread.check(pooled_spread)
 # The package pools over every recorded study of the same network on the same list.
 
 # %%
-noise = training.recorded_noise("mixer-components")
+noise = training.recorded_noise("mixer-components", recorded)
 print(f"σ = {noise.spread:.4f} mIoU, with {noise.freedom} degrees of freedom")
 
 # %% [markdown]
@@ -263,7 +263,7 @@ exercises.judgement.check(verdict)
 
 # %%
 def claims_of(*names):
-    return {n: training.judge(n, recorded[n], training.recorded_noise(n)) for n in names}
+    return {n: training.judge(n, recorded[n], training.recorded_noise(n, recorded)) for n in names}
 
 
 def tally(studies):

@@ -10,6 +10,7 @@ from cracklib.data import generate_crack
 from cracklib.models import shipped_models
 from cracklib.ops import use_backend
 from cracklib.training import STUDIES, evaluate, load_results, recorded_studies
+from cracklib.training.identity import departures
 from scripts.write_results import pages
 
 every_model = pytest.mark.parametrize("name", shipped_models())
@@ -65,7 +66,7 @@ def test_recorded_rows_differ_only_as_their_study_says():
                 assert (
                     json.loads(json.dumps(study.rows[label].settings)).items() <= settings.items()
                 )
-                rest.append({key: value for key, value in settings.items() if key not in varied})
+                rest.append({k: v for k, v in departures(settings).items() if k not in varied})
         assert all(each == rest[0] for each in rest), name
 
 

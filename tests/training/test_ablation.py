@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from scipy import stats
 
@@ -15,6 +17,7 @@ from cracklib.training import (
     evaluate,
     judge,
     plan_training,
+    row_scores,
     study_table,
 )
 from cracklib.training.evaluation import both_protocols
@@ -48,6 +51,18 @@ def test_finished_runs_are_reused_across_studies(photos, tmp_path, monkeypatch):
     assert directions["directions sobel"] == pooling["local_pool max"][:1]
     assert len(trained) == 5
     assert "| local_pool max | 2 |" in study_table("mixer-pooling", pooling)
+
+
+def test_results_from_before_an_option_existed_are_reused(photos, tmp_path, monkeypatch):
+    study = Study("unet", "Ours", {"BCE": Row({"dice": 0}), "both": Row({})}, split="val")
+    common = {"out": tmp_path, "dataset": photos, "seeds": 1, "progress": False, **TINY}
+    first = ablate(study, **common)
+    for path in list((tmp_path / "results").iterdir()):
+        older = json.loads(path.read_bytes())
+        del older["settings"]["misses"], older["settings"]["augmentation"]["debris"]
+        path.rename(path.with_stem(f"older-{path.stem}")).write_text(json.dumps(older))
+    monkeypatch.setattr(ablation, "run_plan", None)
+    assert row_scores(study, ablate(study, **common)) == row_scores(study, first)
 
 
 def test_bad_requests(tmp_path):
