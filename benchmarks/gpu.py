@@ -163,6 +163,7 @@ def main() -> int:
     torch.manual_seed(0)
     compare_scans(backends, device, options.toy)
     compare_steps(device, options.toy)
+    torch.backends.cudnn.benchmark = True  # only here: training does not switch it on
     compare_models(backends, device, options.toy)
     if not passed:
         print("\nThe tests FAILED, so these may be the speeds of wrong results.")
