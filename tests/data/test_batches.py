@@ -155,6 +155,19 @@ def test_each_field_changes_the_picture(crack, change):
     assert after.dtype == np.float32 and np.abs(after - before).mean() > 1e-3
 
 
+def test_debris_lightens_the_inside_of_a_wide_crack_and_nothing_else():
+    mask = np.zeros((96, 96), bool)
+    mask[30:60] = True
+    image = np.where(mask[..., None], 0, 160).astype(np.uint8).repeat(3, 2)
+    filling = replace(NO_AUGMENTATION, debris=1)
+    inside = []
+    for seed in range(8):
+        pixels, after = filling.apply(image, mask, None, np.random.default_rng(seed))
+        assert (after == mask).all() and np.allclose(pixels[~mask], 160 / 255)
+        inside.append(pixels[mask].mean())
+    assert min(inside) > 0 and max(inside) < 160 / 255
+
+
 def test_augmentation_survives_json_and_refuses_nonsense():
     assert Augmentation(**json.loads(json.dumps(asdict(WARPED)))) == WARPED
     for options in ({"scale": 2}, {"scale": (2, 1)}, {"blur": 3}, {"flip": "no"}):

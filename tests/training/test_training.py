@@ -226,6 +226,21 @@ def test_a_folder_is_never_taken_from_its_owner(quick, unbroken, tmp_path):
         quick(tmp_path)
 
 
+def test_a_run_from_before_an_option_existed_is_still_its_folders_owner(quick, tmp_path):
+    record = quick(tmp_path, steps=2).folder / "run.json"
+    older = json.loads(record.read_bytes())
+    del older["settings"]["misses"], older["settings"]["augmentation"]["debris"]
+    record.write_text(json.dumps(older))
+    with pytest.raises(CracklibError, match=r"other settings \(debris\)"):
+        quick(tmp_path, steps=2, debris=0.5)
+    assert quick(tmp_path, steps=2, callback=pytest.fail).step == 2
+
+
+def test_crack_free_walls_are_mixed_in_without_a_warning(real_data, caplog):
+    plan = plan_training("unet", "generated", mix={"walls": 0.1})
+    assert len(plan.batches.sources) == 2 and not caplog.records
+
+
 def test_two_runs_cannot_share_a_folder(quick, tmp_path):
     def start_another(_):
         with ThreadPoolExecutor(1) as thread:
