@@ -162,8 +162,6 @@ def study_sections() -> list[str]:
         claims=verdicts.total(),
         verdicts=", ".join(f"{count} are {verdict}" for verdict, count in verdicts.most_common()),
     )
-    if missing := [f"`{name}`" for name in STUDIES if name not in studies]:
-        introduction += f"\n**Not recorded:** {', '.join(missing)}.\n"
     return [introduction, *sections]
 
 

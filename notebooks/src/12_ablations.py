@@ -255,10 +255,9 @@ exercises.judgement.check(verdict)
 # %% [markdown]
 # ## 4. MixerCSeg's claims
 #
-# Now its tables all at once; only the sweep of γ has no recorded runs. Each line below is one
-# claim, with the gap that we measured and a bar as long as the margin on either side. A bar that
-# crosses zero is within noise. The small diamond is the gap in the paper, which scores the same
-# test list with the same protocol.
+# Now its tables all at once. Each line below is one claim, with the gap that we measured and a bar
+# as long as the margin on either side. A bar that crosses zero is within noise. The small diamond
+# is the gap in the paper, which scores the same test list with the same protocol.
 
 
 # %%
@@ -346,8 +345,8 @@ plt.show()
 
 # %% [markdown]
 # The same goes for verdicts. Each has one chance in twenty of being a false alarm, so among the
-# fifty claims above, two or three could leave their margins by luck alone. The cure is to choose on
-# the validation list, and then to run the winner again with fresh seeds.
+# fifty or so claims above, two or three could leave their margins by luck alone. The cure is to
+# choose on the validation list, and then to run the winner again with fresh seeds.
 #
 # ### A leak in the split
 #

@@ -55,6 +55,10 @@ def test_the_default_model_finds_cracks_of_a_set_that_it_never_saw(scale, real_d
     assert scores["f1_tolerant"] >= 0.8
 
 
+def test_every_study_is_recorded():
+    assert list(recorded_studies()) == list(STUDIES)
+
+
 def test_recorded_rows_differ_only_as_their_study_says():
     for name, results in recorded_studies().items():
         study, rest = STUDIES[name], []
