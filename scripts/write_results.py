@@ -34,6 +34,11 @@ is here, not just the best. Settings and checkpoints were chosen on validation l
 no test-time augmentation. [Metrics](metrics.md) defines the scores. A budget is steps × batch ×
 crop, and a name in bold is a shipped model. Each row is one seed.
 
+The `-equal-time` pairs share a recipe, and their steps are set so that both take about as long on
+one core. So are those of `hfr-mamba-tiny` and `unet` on the parts of sets, and the `-alone` pair on
+CrackMap takes equal time too. In the event each U-Net ran 7 to 25 % longer, and Rissbilder's shared
+its core. [The last section](#how-each-run-was-trained) has each run's minutes.
+
 Only parts of some sets were at hand: 60 of CrackForest's 118 photos, 250 crops of Crack500, 242 of
 Rissbilder, 76 of GAPS384, 30 of CrackTree200 and 50 crack-free walls. Their scores are not those of
 the whole sets.
@@ -46,7 +51,12 @@ PUBLISHED = {
     "the best self-reported since 0.8217. Those train on CrackMap only, as our `-alone` runs do. "
     "The others start from one run of their network on `deepcrack-712`.",
     ("deepcrack", "strict"): "Published F1: 0.868 for DeepCrack's own network, at its best "
-    "threshold on this list.",
+    "threshold on this list. **Validation and test disagree about the default model.** It has the "
+    "best pooled validation F1 of our candidates that also keep a wide generated crack whole, yet "
+    "it scores below shorter runs here, and on CrackForest and the walls. It ships all the same, "
+    "since this list may not choose. The 36 validation pictures are a weak guide: three of them, "
+    "two with joints and one with a shifted label, can decide a comparison. Later candidates were "
+    "designed with earlier test scores known.",
 }
 STUDIES_INTRODUCTION = """## Ablation studies
 

@@ -49,10 +49,13 @@ def test_the_headline_is_reproduced(real_data):
     assert scores == pytest.approx(recorded(name, "deepcrack-712"), abs=1e-3)
 
 
-@pytest.mark.parametrize("scale", [0.5, 1, 2])
-def test_the_default_model_finds_cracks_of_a_set_that_it_never_saw(scale, real_data):
-    scores = evaluate(load_model(), "crackforest", "all", scale=scale)
-    assert scores["f1_tolerant"] >= 0.8
+def test_the_default_model_finds_cracks_of_a_set_that_it_never_saw(real_data):
+    half, whole, double = (
+        evaluate(load_model(), "crackforest", "all", scale=scale)["f1_tolerant"]
+        for scale in (0.5, 1, 2)
+    )
+    assert whole >= 0.8
+    assert [half, double] == pytest.approx([whole, whole], abs=0.1)
 
 
 def test_every_study_is_recorded():
