@@ -5,7 +5,7 @@ import shlex
 from typing import Any
 
 from cracklib.training import PRESETS, preset_recipe
-from cracklib.training.identity import departures
+from cracklib.training.identity import changed_options
 
 Result = dict[str, Any]
 SCORES = {
@@ -15,11 +15,10 @@ SCORES = {
 
 
 def _changes(settings: dict[str, Any], preset: str) -> list[str]:
-    changed = departures(settings, preset_recipe(preset, settings["model"]))
+    changed = changed_options(settings, preset_recipe(preset, settings["model"]))
     return [
         f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
         for key, value in changed.items()
-        if key not in ("model", "dataset", "seed", "init", "pictures", "crack_value")
     ]
 
 

@@ -17,6 +17,7 @@ class Source:
     only: str = ""  # a word in the paths of this set, where a folder holds several
     crack_value: int | None = None
     downloadable: bool = False  # `address` is a zip file
+    crack_free: bool = False
 
 
 def _drive(file: str) -> str:
@@ -95,7 +96,7 @@ CATALOGUE = {
     "rissbilder": replace(_KHANH, pairs=3822, photo=r"florian_([^_]*)", only="rissbilder_"),
     "gaps384": _GAPS384,
     "cracktree200": _CRACKTREE,
-    "walls": replace(_KHANH, pairs=1411, photo=r"(wall_\d+)", only="noncrack_"),
+    "walls": replace(_KHANH, pairs=1411, photo=r"(wall_\d+)", only="noncrack_", crack_free=True),
     "gaps384-native": replace(
         _GAPS384, folder="gaps384", address=_CRACK500.address, only="croppedimg/", crack_value=None
     ),

@@ -78,8 +78,7 @@ def check_dataset(dataset: Dataset | str | os.PathLike, crack_value: CrackValue 
         if len({split for split, _ in places}) > 1:
             report.duplicates.append([f"{name} ({split})" for split, name in places])
     report.warnings += [f"The same photo: {', '.join(names)}." for names in report.duplicates]
-    should_have_cracks = dataset.splits["train"] and dataset.name != "walls"
-    if should_have_cracks and not report.crack_share["train"]:
+    if dataset.splits["train"] and not dataset.crack_free and not report.crack_share["train"]:
         report.warnings.append("No training mask has a crack pixel.")
     return report
 

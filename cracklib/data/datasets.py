@@ -113,7 +113,8 @@ def published_dataset(name: str, folder: Path, crack_value: CrackValue = None) -
     # An archive may wrap the set in folders of its own, which are no part of a sample's name.
     root = Path(os.path.commonpath([pair.picture.parent.parent for pair in pairs] or [folder]))
     value = source.crack_value if crack_value is None else crack_value
-    return Dataset(name, source.terms, _samples(root, pairs, photos, splits, value), source.pairs)
+    samples = _samples(root, pairs, photos, splits, value)
+    return Dataset(name, source.terms, samples, source.pairs, crack_free=source.crack_free)
 
 
 def _find_on_disk(name: str, crack_value: CrackValue = None) -> Dataset:

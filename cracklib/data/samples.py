@@ -60,6 +60,7 @@ class Dataset:
     splits: dict[str, list[Sample]]
     full_size: int | None = None  # pairs in the published set, where known
     unpaired: tuple[str, ...] = ()  # a line for each file of a user's folder that was left out
+    crack_free: bool = False  # its masks are meant to be empty
 
     def split(self, name: str) -> list[Sample]:
         """The samples of "train", "val", "test" or "all"."""

@@ -89,7 +89,7 @@ def predict_files(
     stems = Counter(path.stem.casefold() for path in pictures)  # Windows and macOS ignore case
     folder.mkdir(parents=True, exist_ok=True)
 
-    shape = "{l_bar}{bar}| {n:.1f}/{total} pictures [{elapsed}<{remaining}]"
+    shape = "{l_bar}{bar}| [{elapsed}<{remaining}]"  # no count, since tiles advance it by fractions
     with tqdm(total=len(pictures), bar_format=shape, disable=not (progress and pictures)) as bar:
         for done, path in enumerate(pictures, 1):
             try:

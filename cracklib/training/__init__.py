@@ -2,6 +2,7 @@
 
 from cracklib.training.ablation import ablate, estimate_study_seconds
 from cracklib.training.evaluation import evaluate, probabilities
+from cracklib.training.identity import differing_settings
 from cracklib.training.loop import train
 from cracklib.training.losses import dice_loss, segmentation_loss
 from cracklib.training.plan import Plan, plan_training
@@ -36,6 +37,7 @@ __all__ = [
     "Trainer",
     "ablate",
     "dice_loss",
+    "differing_settings",
     "estimate_seconds",
     "estimate_study_seconds",
     "evaluate",

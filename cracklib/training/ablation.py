@@ -35,14 +35,13 @@ def ablate(
     design, folder = find_study(study), Path(out).expanduser()
     results: Results = {label: [] for label in design.rows}
     stored = load_results(folder / "results").values()
-    finished = {f"{run_name(each['settings'])}-{each['split']}": each for each in stored}
+    finished = {run_name(e["settings"]): e for e in stored if e["split"] == design.split}
     for label, plan in _plans(design, preset, dataset, seeds, settings):
         name = run_name(plan.settings)
-        key = f"{name}-{design.split}"
-        if key not in finished:
-            finished[key] = run_row(plan, design.split, folder / "runs" / name, progress)
-            save_result(folder / "results" / f"{key}.json", finished[key])
-        results[label].append(finished[key])
+        if name not in finished:
+            finished[name] = run_row(plan, design.split, folder / "runs" / name, progress)
+            save_result(folder / "results" / f"{name}-{design.split}.json", finished[name])
+        results[label].append(finished[name])
     return results
 
 

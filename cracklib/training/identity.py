@@ -19,19 +19,30 @@ def digest(parts: Iterable[bytes]) -> str:
 
 def departures(settings: dict[str, Any], recipe: Recipe | None = None) -> dict[str, Any]:
     """A run's settings, flat, without those that its model and `recipe` would have anyway."""
-    defaults = model_config(settings["model"]).model_dump(mode="json")
-    defaults = _flat(defaults | (recipe or Recipe()).model_dump(mode="json"))
+    defaults = _defaults(settings["model"], recipe or Recipe())
     return {k: v for k, v in _flat(settings).items() if k not in defaults or defaults[k] != v}
 
 
-def differing_settings(one: dict[str, Any], other: dict[str, Any]) -> list[str]:
-    one, other = departures(one), departures(other)
-    return [name for name in one | other if one.get(name, ...) != other.get(name, ...)]
+def changed_options(settings: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
+    """The departures that `--set` can make: not the model, the data, the seed or the start."""
+    options = _defaults(settings["model"], recipe)
+    return {k: v for k, v in departures(settings, recipe).items() if k in options}
+
+
+def differing_settings(one: dict[str, Any], other: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Each setting in which two runs differ, with its two values."""
+    one, other = (_defaults(each["model"], Recipe()) | _flat(each) for each in (one, other))
+    pairs = {name: (one.get(name), other.get(name)) for name in one | other}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def run_name(settings: dict[str, Any]) -> str:
     text = json.dumps(departures(settings), sort_keys=True)
     return f"{settings['model']}-{digest([text.encode()])}"
+
+
+def _defaults(model: str, recipe: Recipe) -> dict[str, Any]:
+    return _flat(model_config(model).model_dump(mode="json") | recipe.model_dump(mode="json"))
 
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:

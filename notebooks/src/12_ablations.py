@@ -381,7 +381,7 @@ print(f"The leak adds {claim.gap:+.3f} ± {claim.margin:.3f} F1: {claim.verdict}
 # %%
 def differences(study, row, other_row):
     first, second = (recorded[study][name][0]["settings"] for name in (row, other_row))
-    return {key: (first[key], second[key]) for key in first if first[key] != second[key]}
+    return training.differing_settings(first, second)
 
 
 print(differences("mixer-pooling", "local_pool average", "local_pool max"))
