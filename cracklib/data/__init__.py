@@ -1,7 +1,7 @@
 """Photos and masks: reading them, named datasets, generated cracks and training batches."""
 
 from cracklib.data.augment import NO_AUGMENTATION, Augmentation
-from cracklib.data.batches import Batches
+from cracklib.data.batches import Batches, even_photos
 from cracklib.data.check import Report, check_dataset, contact_sheet, verify_for_training
 from cracklib.data.datasets import (
     DATASET_NAMES,
@@ -41,6 +41,7 @@ __all__ = [
     "check_dataset",
     "contact_sheet",
     "describe_datasets",
+    "even_photos",
     "fetch",
     "fingerprint",
     "generate_crack",

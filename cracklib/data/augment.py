@@ -31,6 +31,8 @@ class Augmentation:
     occlude: float = 0.12  # share of crops that get a flat band, such as a caption or a dark edge
     decoys: float = 0.0  # share of crops that get a straight joint or a dark stain
     debris: float = 0.0  # share of crops whose wider cracks are partly filled with grit
+    shadows: float = 0.0  # share of crops that lie partly in shade
+    roughen: float = 0.0  # share of crops whose surface is made coarser, and then sharpened
     blur: float = 0.15  # share of crops
     noise: float = 0.15  # share of crops
 
@@ -59,6 +61,10 @@ class Augmentation:
             pixels = _fill_with_debris(pixels, mask, rng)
         if self.decoys and rng.random() < self.decoys:
             pixels *= _decoy(mask.shape, rng)[..., None]
+        if self.shadows and rng.random() < self.shadows:
+            pixels *= _shadow(mask.shape, rng)
+        if self.roughen and rng.random() < self.roughen:
+            pixels = _roughen(pixels, rng)
         if self.occlude and rng.random() < self.occlude:
             pixels, mask = _occlude(pixels, mask, rng)
         return self._degrade(self._recolour(pixels, rng), rng), mask
@@ -126,6 +132,29 @@ def _decoy(shape: Shape, rng: np.random.Generator) -> np.ndarray:
         cover *= 1 - rng.random() * ramp(across, -0.5, 1)  # the sun lights one of its walls
     mottle = 1 + rng.uniform(0.03, 0.25) * noise(rng, shape, rng.uniform(3, 30))
     return (1 - rng.uniform(0.25, 0.8) * cover * mottle).clip(0.05, 1)
+
+
+def _shadow(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    """The light (H, W, 3) under a wall's straight shadow, or a tree's ragged one."""
+    if rng.random() < 0.4:
+        edge = _across_line(shape, rng) + rng.uniform(0, 6) * noise(rng, shape, 40)
+    else:
+        grain = rng.uniform(70, 260)
+        edge = 0.4 * grain * (noise(rng, shape, grain) + 0.15 * noise(rng, shape, grain / 5))
+    depth = rng.uniform(0.2, 0.7) * (1 + rng.uniform(0, 0.1) * np.array([1, 0, -1.5]))  # skylight
+    return 1 - ramp(edge, 0, 2 * 20 ** rng.random())[..., None] * depth.astype(np.float32)
+
+
+def _roughen(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Exposed aggregate, and a camera's sharpening, which turns every pit black."""
+    from scipy import ndimage
+
+    shape = pixels.shape[:2]
+    speckle = noise(rng, shape, 2 * 6 ** rng.random()) + noise(rng, shape, rng.uniform(1.5, 4))
+    pixels = pixels * np.exp(rng.uniform(0, 0.14) * speckle)[..., None]
+    side = int(rng.integers(3, 14)) | 1
+    detail = pixels - ndimage.uniform_filter(pixels, (side, side, 1))
+    return (pixels + rng.uniform(0, 1.5) * detail).clip(0, 1)
 
 
 def _fill_with_debris(pixels: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:

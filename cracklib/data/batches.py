@@ -3,6 +3,7 @@
 A resumed run therefore needs no saved loader, and several processes can each cut their own slice.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING
@@ -16,6 +17,13 @@ from cracklib.errors import CracklibError
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+
+def even_photos(samples: Sequence[Sample]) -> list[Sample]:
+    """Repeat the samples so that each source photo has about as many as the most cut one."""
+    cuts = Counter(sample.photo for sample in samples)
+    most = max(cuts.values())
+    return [sample for sample in samples for _ in range(round(most / cuts[sample.photo]))]
 
 
 class Batches:

@@ -12,6 +12,7 @@ from cracklib.data import (
     CrackValue,
     Dataset,
     Sample,
+    even_photos,
     load_dataset,
     resplit,
     verify_for_training,
@@ -93,7 +94,8 @@ def plan_training(
         seen=tuple(sorted({*before.seen, *seen})),
         runs=before.runs,
     )
-    sources = list(zip(training, [1.0, *recipe.mix.values()], strict=True))
+    drawn = map(even_photos, training) if recipe.even_photos else training
+    sources = list(zip(drawn, [1.0, *recipe.mix.values()], strict=True))
     batches = Batches(
         sources, recipe.batch_size, recipe.crop, recipe.resize, recipe.augmentation, seed
     )

@@ -28,6 +28,8 @@ class Recipe(Options):
     augmentation: Augmentation = Augmentation()
     mix: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """Further datasets to train on, each with a weight. The main one weighs 1."""
+    even_photos: bool = False
+    """Draw each source photo equally often, however many pictures were cut from it."""
     resplit: Literal["crop", "photo"] | None = None
     """Draw the main dataset's lists anew from the seed, to measure what a leaky split is worth."""
 

@@ -16,6 +16,7 @@ from cracklib.data import (
     Augmentation,
     Batches,
     GeneratedSample,
+    even_photos,
     resize_mask,
     resize_picture,
 )
@@ -55,6 +56,14 @@ def test_sources_follow_their_weights_in_shuffled_passes(weights):
     first = [each for each in drawn if each in lists[0]]
     passes = [tuple(first[n : n + 4]) for n in range(0, 16, 4)]
     assert all(set(each) == set(lists[0]) for each in passes) and len(set(passes)) > 1
+
+
+def test_a_much_cut_photo_is_drawn_no_more_often_than_another():
+    cuts = {"a": 6, "b": 3, "c": 1}
+    samples = [GeneratedSample(f"{p}-{n}", p, n) for p, count in cuts.items() for n in range(count)]
+    drawn = list(map(Batches([(even_photos(samples), 1)], 1).sample_at, range(36)))
+    assert Counter(sample.photo for sample in drawn) == dict.fromkeys(cuts, 12)
+    assert set(drawn) == set(samples)
 
 
 def test_the_cache_is_bounded(monkeypatch, crack):
@@ -141,6 +150,8 @@ def test_crops_near_a_crack_hold_it_and_others_reach_every_corner():
         ),
         {"decoys": 1},
         {"debris": 1},
+        {"shadows": 1},
+        {"roughen": 1},
         {"rotation": 30},
         {"scale": (1.5, 2)},
         {"elastic": 3},
@@ -166,6 +177,14 @@ def test_debris_lightens_the_inside_of_a_wide_crack_and_nothing_else():
         assert (after == mask).all() and np.allclose(pixels[~mask], 160 / 255)
         inside.append(pixels[mask].mean())
     assert min(inside) > 0 and max(inside) < 160 / 255
+
+
+@given(seeds)
+def test_shadows_only_darken_and_leave_the_mask(seed):
+    image, mask = np.full((48, 64, 3), 200, np.uint8), np.eye(48, 64, dtype=bool)
+    shading = replace(NO_AUGMENTATION, shadows=1)
+    pixels, after = shading.apply(image, mask, None, np.random.default_rng(seed))
+    assert (after == mask).all() and 0.2 * 200 < 255 * pixels.min() <= 255 * pixels.max() < 200.01
 
 
 def test_augmentation_survives_json_and_refuses_nonsense():
