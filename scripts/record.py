@@ -12,6 +12,7 @@ from cracklib.inference import default_device
 from cracklib.models import Segmenter, save_model
 from cracklib.training import evaluate, load_run
 from cracklib.training.results import save_result
+from scripts.stress import stress
 
 REQUEST = "DATASET[:SPLIT[:PROTOCOL[:SCALE]]]"
 
@@ -36,6 +37,7 @@ def main() -> None:
     parser.add_argument("--test", nargs="+", required=True, metavar=REQUEST)
     parser.add_argument("--ship", action="store_true", help="store float16 weights in data/weights")
     parser.add_argument("--tile", type=int, help="another tile side, if validation prefers it")
+    parser.add_argument("--stress", action="store_true", help="add the scores of scripts.stress")
     options = parser.parse_args()
 
     run, model = load_run(options.run), load_model(options.run)
@@ -51,6 +53,8 @@ def main() -> None:
     print(*tests, sep="\n")
     folder = paths.RESULTS / ("shipped" if options.ship else "runs")
     result = {**run.summary(), "earlier": model.usage.runs[:-1], "tests": tests}
+    if options.stress:
+        result["stress"] = stress(model)
     save_result(folder / f"{options.name}.json", result)
 
 

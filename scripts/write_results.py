@@ -24,6 +24,7 @@ from scripts.describe import (
     marked_share,
     score_cells,
 )
+from scripts.stress import stress_table
 
 ROOT = Path(__file__).parents[1]
 
@@ -51,13 +52,21 @@ PUBLISHED = {
     "the best self-reported since 0.8217. Those train on CrackMap only, as our `-alone` runs do. "
     "The others start from one run of their network on `deepcrack-712`.",
     ("deepcrack", "strict"): "Published F1: 0.868 for DeepCrack's own network, at its best "
-    "threshold on this list. **Validation and test disagree about the default model.** It has the "
-    "best pooled validation F1 of our candidates that also keep a wide generated crack whole, yet "
-    "it scores below shorter runs here, and on CrackForest and the walls. It ships all the same, "
-    "since this list may not choose. The 36 validation pictures are a weak guide: three of them, "
-    "two with joints and one with a shifted label, can decide a comparison. Later candidates were "
-    "designed with earlier test scores known.",
+    "threshold on this list. **Validation and test disagree.** The shipped `mixercseg-fast` and "
+    "`hfr-mamba-tiny` have the best [validation scores](#other-light-and-other-cameras) of our "
+    "candidates that keep a wide generated crack whole, yet shorter runs beat them here. They "
+    "ship all the same, since this list may not choose. Part of the gap is width: no validation "
+    "label is anywhere over 40 pixels wide, while 36 test labels are. Those hold 36 % of the crack "
+    "pixels, and 58 % of what the default model misses; on the other 201 pictures its F1 is 0.84. "
+    "Later candidates were designed with earlier test scores known.",
 }
+STRESS = """## Other light and other cameras
+
+Pooled F1 on DeepCrack's 36 validation pictures, each changed in seven ways by
+`python -m scripts.stress MODEL`. The mean chose the default model and `hfr-mamba-tiny`, and their
+augmentation was designed against these very weaknesses, so this is no test. Three of the pictures,
+two with joints and one with a shifted label, pull every figure down.
+"""
 STUDIES_INTRODUCTION = """## Ablation studies
 
 `cracklib ablate STUDY --preset study` trains every row for the same steps, and keeps the last
@@ -70,10 +79,10 @@ margins too wide for steady rows and too narrow for restless ones. Of {claims} c
 {verdicts}. Chance alone would put about one in twenty outside its margin.
 """
 FAILURES = """Grooves, joints and dark stains can be marked as cracks. Faint hairlines can be
-missed, and a crack over about ten pixels wide can come out with gaps. Networks with group norms
-(`mixercseg`, `vmamba-baseline`) can miss everything in a picture far smaller than their training
-crops. A mask follows the widths of the training labels, which are no measurement. Do not use it to
-judge whether a structure is safe.
+missed. A crack over about ten pixels wide can come out with gaps, and one over forty can be mostly
+lost. Networks with group norms (`mixercseg`, `vmamba-baseline`) can miss everything in a picture
+far smaller than their training crops. A mask follows the widths of the training labels, which are
+no measurement. Do not use it to judge whether a structure is safe.
 """
 
 
@@ -180,9 +189,12 @@ def pages() -> dict[Path, str]:
     titles = {name: f"[**{name}**](../data/weights/{name}.md)" for name in shipped}
     titles |= {name: name for name in runs}
     how = "\n\n".join(f"# {name}\n{commands(run)}" for name, run in runs.items())
+    results = shipped | runs
+    stressed = {titles[name]: each["stress"] for name, each in results.items() if "stress" in each}
     sections = [
         INTRODUCTION,
-        *score_sections(shipped | runs, titles),
+        *score_sections(results, titles),
+        f"{STRESS}\n{stress_table(stressed)}\n",
         *study_sections(),
         "## How each run was trained\n\nThe shipped models' commands are on their cards.\n\n"
         f"```sh\n{how}\n```\n",

@@ -11,6 +11,7 @@ from cracklib.models import shipped_models
 from cracklib.ops import use_backend
 from cracklib.training import STUDIES, evaluate, load_results, recorded_studies
 from cracklib.training.identity import departures
+from scripts.stress import stress
 from scripts.write_results import pages
 
 every_model = pytest.mark.parametrize("name", shipped_models())
@@ -54,8 +55,18 @@ def test_the_default_model_finds_cracks_of_a_set_that_it_never_saw(real_data):
         evaluate(load_model(), "crackforest", "all", scale=scale)["f1_tolerant"]
         for scale in (0.5, 1, 2)
     )
-    assert whole >= 0.8
+    assert min(half, whole, double) >= 0.8
     assert [half, double] == pytest.approx([whole, whole], abs=0.1)
+
+
+def test_the_default_model_leaves_sound_walls_alone(real_data):
+    assert 1 - evaluate(load_model(), "walls")["accuracy"] < 0.001
+
+
+def test_the_default_model_copes_with_other_light_as_recorded(real_data):
+    scores = stress(load_model())
+    assert min(scores.values()) > 0.8 * scores["clean"]
+    assert scores == pytest.approx(load_results()["shipped/mixercseg-fast"]["stress"], abs=2e-3)
 
 
 def test_every_study_is_recorded():
