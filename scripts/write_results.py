@@ -80,9 +80,10 @@ margins too wide for steady rows and too narrow for restless ones. Of {claims} c
 """
 FAILURES = """Grooves, joints and dark stains can be marked as cracks. Faint hairlines can be
 missed. A crack over about ten pixels wide can come out with gaps, and one over forty can be mostly
-lost. Networks with group norms (`mixercseg`, `vmamba-baseline`) can miss everything in a picture
-far smaller than their training crops. A mask follows the widths of the training labels, which are
-no measurement. Do not use it to judge whether a structure is safe.
+lost; `mixercseg-fast` loses more of it the smaller the picture or tile. Networks with group norms
+(`mixercseg`, `vmamba-baseline`) can miss everything in a picture far smaller than their training
+crops. A mask follows the widths of the training labels, which are no measurement. Do not use it to
+judge whether a structure is safe.
 """
 
 

@@ -188,7 +188,8 @@ spoilt = {"untouched": sample} | {name: spoil(sample, 1) for name, spoil in susp
 show_pictures({name: cracklib.predict(mixer, x).overlay() for name, x in spoilt.items()})
 
 # %% [markdown]
-# The orange is what `mixercseg-fast` still finds at the full dose, on one picture. Now raise the
+# The orange is what `mixercseg-fast` still finds at the full dose, on one picture. Compare it with
+# the untouched copy, since in so small a window it can lose a wide crack even there. Now raise the
 # dose in steps, for both networks, over four pictures.
 
 
