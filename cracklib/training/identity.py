@@ -17,16 +17,16 @@ def digest(parts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
-def departures(settings: dict[str, Any], recipe: Recipe | None = None) -> dict[str, Any]:
-    """A run's settings, flat, without those that its model and `recipe` would have anyway."""
-    defaults = _defaults(settings["model"], recipe or Recipe())
+def departures(settings: dict[str, Any]) -> dict[str, Any]:
+    """A run's settings, flat, without those that its model and a recipe have by default."""
+    defaults = _defaults(settings["model"], Recipe())
     return {k: v for k, v in _flat(settings).items() if k not in defaults or defaults[k] != v}
 
 
 def changed_options(settings: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
-    """The departures that `--set` can make: not the model, the data, the seed or the start."""
+    """What `--set` must add to `recipe`: never the model, the data, the seed or the start."""
     options = _defaults(settings["model"], recipe)
-    return {k: v for k, v in departures(settings, recipe).items() if k in options}
+    return {k: v for k, v in _flat(settings).items() if k in options and options[k] != v}
 
 
 def differing_settings(one: dict[str, Any], other: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
