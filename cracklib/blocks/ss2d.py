@@ -16,39 +16,35 @@ class Selection(nn.Module):
 
     (b, d, h, w) → ScanInputs. All sequences stay row by row; `order` tells the scan how to walk.
 
-    The scan's output is cubic in x, and in training it can grow without bound. `norm`, which is
-    in neither paper, gives each B and C length 1: they then choose a direction, not a size.
+    The scan's output is cubic in x. It starts too small for Δ to learn, and can later grow without
+    bound. `norm`, which is in neither paper, cures both: it gives Δ, B and C a steady size.
     """
 
     def __init__(self, channels: int, state_size: int, rank: int, norm: bool = False) -> None:
         super().__init__()
-        self.norm = norm
         self.sizes = [4 * rank, 4 * state_size, 4 * state_size]
         self.x_proj = pointwise(channels, sum(self.sizes), bias=False)
+        self.norm = ChannelNorm(sum(self.sizes)) if norm is True else nn.Identity()
+        self.unit = norm == "unit"
         self.delta_proj = nn.Conv2d(4 * rank, 4 * channels, 1, groups=4, bias=False)
         self.A_log, self.D, self.delta_bias = initial_scan_parameters((4, channels), state_size)
 
     def forward(self, x: Tensor) -> ScanInputs:
-        low_rank, B, C = self.x_proj(x).split(self.sizes, dim=1)
-        B, C = to_sequences(B, 4), to_sequences(C, 4)
-        if self.norm:
-            B, C = _unit_length(B), _unit_length(C)
+        low_rank, B, C = self.norm(self.x_proj(x)).split(self.sizes, dim=1)
+        if self.unit:
+            B, C = (x.unflatten(1, (4, -1)) for x in (B, C))
+            B, C = (x * torch.rsqrt(x.square().sum(2, keepdim=True) + 1e-4) for x in (B, C))
+            B, C = B.flatten(1, 2), C.flatten(1, 2)
         return ScanInputs(
             u=to_sequences(x).expand(-1, 4, -1, -1),
             delta=to_sequences(self.delta_proj(low_rank), 4),
             A=-self.A_log.exp(),
-            B=B,
-            C=C,
+            B=to_sequences(B, 4),
+            C=to_sequences(C, 4),
             D=self.D,
             delta_bias=self.delta_bias,
             order=scan_orders(x.shape[2], x.shape[3], x.device),
         )
-
-
-def _unit_length(x: Tensor) -> Tensor:
-    """(b, 4, n, l), along n. That axis is moved last, where it lies in memory."""
-    x = x.permute(0, 3, 1, 2)
-    return (x * torch.rsqrt(x.square().sum(-1, keepdim=True) + 1e-4)).permute(0, 2, 3, 1)
 
 
 class Scan(nn.Module):

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from cracklib.blocks.attention import SelfAttention
@@ -13,14 +14,14 @@ from cracklib.options import Count, Fraction, Options
 
 
 class TransMixerOptions(Options):
-    selection_norm: bool = False
-    """Give the scan's B and C length 1, which keeps its output from growing in training."""
+    selection_norm: bool | Literal["unit"] = False
+    """Normalise the scan's Δ, B and C, so that it trains at the full rate and becomes selective."""
     gamma: Fraction = 0.5
     """γ, the share of channels that are global."""
     split_rule: Literal["top", "bottom", "random"] = "top"
     """Global channels have the largest Δ (the paper's claim), the smallest, or are a fixed draw."""
-    ranking: Literal["picture", "token"] = "picture"
-    """Rank by each picture's mean Δ, or again at every token."""
+    ranking: Literal["picture", "sample", "token"] = "picture"
+    """Rank by each picture's mean Δ, by its mean at a sample of pixels, or at every token."""
     routing: Literal["gather", "mask"] = "gather"
     """Pack each set into a narrow tensor (Eq. 15), or zero the other set. When two channels swap
     ranks, packing moves their neighbours onto other weights; masking does not."""
@@ -79,7 +80,7 @@ class ChannelSplit(nn.Module):
     def forward(self, delta: Tensor) -> Tensor:
         if self.rule == "random":
             return (self.draw < self.count).view(1, -1, 1, 1).expand(len(delta), -1, -1, -1)
-        score = delta.mean((2, 3), keepdim=True) if self.ranking == "picture" else delta
+        score = delta if self.ranking == "token" else delta.mean((2, 3), keepdim=True)
         chosen = score.topk(self.count, dim=1, largest=self.rule == "top").indices
         return torch.zeros_like(score, dtype=torch.bool).scatter(1, chosen, True)
 
@@ -162,13 +163,19 @@ class TransMixer(SS2D):
             self.refinement = LocalRefinement(local_width, options)
 
     def merge(self, y: Tensor, inputs: ScanInputs, height: int, width: int) -> Tensor:
-        with torch.no_grad():
-            delta = inputs.step_sizes()
+        delta = self._step_sizes(inputs, height, width)
         if self.options.merge_first:  # the course's variant, on a quarter of the channels
-            delta = sum_directions(delta, height, width) / 4
-            return self.mix(sum_directions(y, height, width), delta)
-        y = self.mix(to_picture(y, height, width), to_picture(delta, height, width))
+            return self.mix(sum_directions(y, height, width), delta.unflatten(1, (4, -1)).mean(1))
+        y = self.mix(to_picture(y, height, width), delta)
         return sum_directions(to_sequences(y, 4), height, width)
+
+    @torch.no_grad()
+    def _step_sizes(self, inputs: ScanInputs, height: int, width: int) -> Tensor:
+        """Δ as a map (b, 4 · inner, h, w). For a sample, only every fourth row and column of it."""
+        raw = to_picture(inputs.delta, height, width)
+        if self.options.ranking == "sample":
+            raw = raw[:, :, ::4, ::4]
+        return F.softplus(raw + inputs.delta_bias.view(-1, 1, 1))
 
     def mix(self, y: Tensor, delta: Tensor) -> Tensor:
         """The scan's output and its Δ, both (b, c, h, w) → the same shape."""

@@ -34,6 +34,7 @@ class Augmentation:
     drawn: float = 0.0  # share of crops that get a further crack, from a hairline to 70 pixels
     debris: float = 0.0  # share of crops whose wider cracks are partly filled with grit
     shadows: float = 0.0  # share of crops that lie partly in shade
+    dapple: float = 0.0  # share of crops that get dark patches with hard, ragged edges
     roughen: float = 0.0  # share of crops whose surface is made coarser, and then sharpened
     blur: float = 0.15  # share of crops
     noise: float = 0.15  # share of crops
@@ -69,6 +70,8 @@ class Augmentation:
             pixels *= effects.decoy(mask.shape, rng)[..., None]
         if self.shadows and rng.random() < self.shadows:
             pixels *= effects.shadow(mask.shape, rng)
+        if self.dapple and rng.random() < self.dapple:
+            pixels *= effects.dapple(mask.shape, rng)
         if self.roughen and rng.random() < self.roughen:
             pixels = effects.roughen(pixels, rng)
         if self.occlude and rng.random() < self.occlude:

@@ -57,11 +57,7 @@ class Batches:
         """Images (B, 3, S, S) in [0, 1] and masks (B, 1, S, S), for process `rank` of `world`."""
         import torch
 
-        if self.batch_size % world:
-            raise CracklibError(f"{world} processes cannot share a batch of {self.batch_size}.")
-        share = self.batch_size // world
-        first = step * self.batch_size + rank * share
-        images, masks = zip(*map(self._crop_at, range(first, first + share)), strict=True)
+        images, masks = zip(*map(self._crop_at, self._positions(step, rank, world)), strict=True)
         if len({mask.shape for mask in masks}) > 1:
             raise CracklibError(
                 "The pictures differ in size, so training needs `crop` or `resize`."
@@ -71,18 +67,33 @@ class Batches:
             torch.from_numpy(np.stack(masks).astype(np.float32, order="C"))[:, None],
         )
 
+    def sources_of(self, step: int, rank: int = 0, world: int = 1) -> list[int]:
+        """For each crop of that batch, the number of the source that it comes from."""
+        return [self._turn_at(position)[0] for position in self._positions(step, rank, world)]
+
     def sample_at(self, position: int) -> Sample:
         """The sample at `position` = step · batch_size + its place in the batch."""
+        source, drawn = self._turn_at(position)
+        samples = self.sources[source][0]
+        epoch, place = divmod(drawn, len(samples))
+        order = np.random.default_rng([self.seed, 0, source, epoch]).permutation(len(samples))
+        return samples[order[place]]
+
+    def _positions(self, step: int, rank: int, world: int) -> range:
+        if self.batch_size % world:
+            raise CracklibError(f"{world} processes cannot share a batch of {self.batch_size}.")
+        share = self.batch_size // world
+        first = step * self.batch_size + rank * share
+        return range(first, first + share)
+
+    def _turn_at(self, position: int) -> tuple[int, int]:
+        """The source whose turn it is, and how many samples it has given before."""
         weight_left = sum(weight for _, weight in self.sources)
-        for source, (samples, weight) in enumerate(self.sources):
+        for source, (_, weight) in enumerate(self.sources):
             # A source takes evenly spaced positions, and passes the others on to the next.
             drawn = position * weight // weight_left
             if (position + 1) * weight // weight_left > drawn:
-                epoch, place = divmod(drawn, len(samples))
-                order = np.random.default_rng([self.seed, 0, source, epoch]).permutation(
-                    len(samples)
-                )
-                return samples[order[place]]
+                return source, drawn
             position, weight_left = position - drawn, weight_left - weight
         raise AssertionError("the last source takes every position left")
 

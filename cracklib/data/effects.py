@@ -88,6 +88,14 @@ def shadow(shape: Shape, rng: np.random.Generator) -> np.ndarray:
     return 1 - ramp(edge, 0, 2 * 20 ** rng.random())[..., None] * depth.astype(np.float32)
 
 
+def dapple(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    """The light (H, W, 3) under leaves, or on a damp patch. Its edge is as ragged as a crack's."""
+    field = clouds(rng, shape, 25 * 12 ** rng.random())
+    cover = ramp(field, rng.uniform(-0.4, 0.9), 0.03 * 12 ** rng.random())
+    depth = rng.uniform(0.3, 0.72) * (1 + rng.uniform(-0.03, 0.1) * np.array([1, 0, -1.5]))
+    return 1 - cover[..., None] * depth.astype(np.float32)
+
+
 def roughen(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Exposed aggregate, and a camera's sharpening, which turns every pit black."""
     from scipy import ndimage

@@ -28,7 +28,7 @@ class HFRMambaConfig(DecoderOptions):
     """The scan's width over the stage's."""
     mlp_expand: Count = 4
     selection_norm: bool = False
-    """Give the scan's B and C length 1, which keeps its output from growing in training."""
+    """Normalise the scan's Δ, B and C, so that it trains at the full rate and becomes selective."""
     wavelet_branch: bool = True
     wavelet: str = "haar"
     fusion: Fusion = "weighted"

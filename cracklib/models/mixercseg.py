@@ -131,14 +131,15 @@ class MixerCSeg(Segmenter):
 
     def segment(self, x: Tensor) -> list[Tensor]:
         size = x.shape[2:]
-        stem = []
-        for layer in self.stem:
-            stem.append(x := layer(x))
+        *to_half, to_quarter, last = self.stem
+        for layer in to_half:
+            x = layer(x)
+        detail, x = x, last(to_quarter(x))  # with a detail path, at 1/2 and 1/4 of the size
         features = []
         for down, stage, degconv in zip(self.downsampling, self.stages, self.degconvs, strict=True):
             x = stage(down(x))  # F₁ to F₄, at 1/4 to 1/32 of the picture's size
             features.append(degconv(x))
         fused = self.decoder(features)
         if self.config.detail_path:
-            return [self.head(fused, stem[-3], size)]  # the stem's last half-size map
+            return [self.head(fused, detail, size)]
         return [self.head(fused, size)]

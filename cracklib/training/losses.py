@@ -51,6 +51,23 @@ def crop_dice_loss(logits: Tensor, masks: Tensor, misses: float = 0.5) -> Tensor
     return 1 - ((2 * overlap + smoothing) / (total + smoothing)).mean()
 
 
+def forgive_brush(logits: Tensor, masks: Tensor, slack: int) -> Tensor:
+    """Judge each pixel near a label by the best logit within `slack` pixels of it.
+
+    Labellers use brushes of different widths. A labelled pixel is content if a crack is found
+    nearby, and its unlabelled neighbour if background is. So such labels teach where cracks are,
+    and leave it to exact labels to teach how wide they are.
+    """
+
+    def highest_nearby(x: Tensor) -> Tensor:
+        side = 2 * slack + 1
+        along_rows = F.max_pool2d(x, (1, side), 1, (0, slack))
+        return F.max_pool2d(along_rows, (side, 1), 1, (slack, 0))
+
+    beside_label = torch.where(highest_nearby(masks) > 0.5, -highest_nearby(-logits), logits)
+    return torch.where(masks > 0.5, highest_nearby(logits), beside_label)
+
+
 def side_loss(logits: Tensor, masks: Tensor) -> Tensor:
     """HFR-Mamba's Eq. 8. The mask shrinks by averaging: picking pixels would drop thin cracks."""
     factor = 1

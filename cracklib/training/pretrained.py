@@ -1,4 +1,4 @@
-"""Starting a MixerCSeg's stem and downsampling from ImageNet weights."""
+"""Starting a network's MobileNet layers from ImageNet weights."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from cracklib.blocks import SS2D, ResidualBlock
 from cracklib.errors import CracklibError
-from cracklib.models import MixerCSeg
+from cracklib.models import MixerCSeg, UNet
 
 REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"  # Apache-2.0; 15 MB
 # ImageNet's spread of red, green and blue. Its mean is absorbed by the first BatchNorm.
@@ -17,8 +17,12 @@ SPREAD = torch.tensor([0.229, 0.224, 0.225])
 
 def backbone(model: nn.Module) -> nn.ModuleList:
     """The layers that ImageNet weights exist for."""
-    if not isinstance(model, MixerCSeg) or model.config.backbone != "mobilenet":
-        raise CracklibError("pretrained=true needs a MixerCSeg with the option backbone=mobilenet.")
+    if not isinstance(model, MixerCSeg | UNet) or model.config.backbone != "mobilenet":
+        raise CracklibError(
+            "pretrained=true needs a MixerCSeg or a U-Net with the option backbone=mobilenet."
+        )
+    if isinstance(model, UNet):
+        return model.encoder
     return nn.ModuleList([model.stem, model.downsampling])
 
 

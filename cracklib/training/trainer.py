@@ -25,7 +25,7 @@ from cracklib.runtime.processes import sum_over_processes
 from cracklib.training.evaluation import probabilities
 from cracklib.training.feeding import ReadAhead, Replay
 from cracklib.training.identity import digest
-from cracklib.training.losses import segmentation_loss
+from cracklib.training.losses import forgive_brush, segmentation_loss
 from cracklib.training.muon import Muon
 from cracklib.training.plan import Plan
 from cracklib.training.pretrained import backbone
@@ -71,14 +71,22 @@ def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
 
 
 @torch.enable_grad()  # a notebook may have switched gradients off
-def compute_gradients(model: nn.Module, recipe: Recipe, images: Tensor, masks: Tensor) -> Tensor:
-    """Leave clipped gradients in the weights. Returns the loss, and their norm before clipping."""
+def compute_gradients(
+    model: nn.Module, recipe: Recipe, images: Tensor, masks: Tensor, mixed_in: Tensor | None = None
+) -> Tensor:
+    """Leave clipped gradients in the weights. Returns the loss, and their norm before clipping.
+
+    `mixed_in` (b,) is True for the crops that come from a dataset of `recipe.mix`.
+    """
     device = images.device
     bfloat16 = recipe.precision == "bfloat16" or (
         recipe.precision == "auto" and gains_from_bfloat16(device)
     )
     with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
         outputs = model(images, side_outputs=True)
+    if recipe.slack and mixed_in is not None:
+        forgiven = forgive_brush(outputs[0], masks, recipe.slack)
+        outputs[0] = torch.where(mixed_in[:, None, None, None], forgiven, outputs[0])
     loss = segmentation_loss(
         outputs, masks, recipe.bce, recipe.dice, recipe.sides,
         recipe.squared_dice, recipe.crop_dice, recipe.misses,
@@ -129,8 +137,11 @@ class Trainer:
         self.optimizer = make_optimizer(self.model, recipe)
         self._averaged, self._latest = _floats(self.average), _floats(self.model)
 
-        self._load: Callable[[int], Sequence[Tensor]]
-        self._load = partial(plan.batches.batch, rank=rank, world=world)
+        def load(step: int) -> Sequence[Tensor]:
+            mixed_in = torch.tensor(plan.batches.sources_of(step, rank, world)) > 0
+            return *plan.batches.batch(step, rank, world), mixed_in
+
+        self._load: Callable[[int], Sequence[Tensor]] = load
         self._gradients: Callable[..., Tensor] = partial(compute_gradients, network, recipe)
         if self.device.type == "cuda":
             self._load = ReadAhead(self._load)
@@ -142,9 +153,9 @@ class Trainer:
     def step(self, step: int) -> float:
         """Train on the batch of this step, and return its loss."""
         recipe = self.plan.recipe
-        images, masks = (x.to(self.device, non_blocking=True) for x in self._load(step))
+        batch = [x.to(self.device, non_blocking=True) for x in self._load(step)]
         with seeded(self._seed_at(step), self.device):
-            loss_and_norm = self._gradients(images, masks)
+            loss_and_norm = self._gradients(*batch)
         for group in self.optimizer.param_groups:
             group["lr"] = group["share"] * recipe.rate_at(step, self.plan.steps)
         self.optimizer.step()
