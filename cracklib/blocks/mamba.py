@@ -9,7 +9,7 @@ from cracklib.ops import causal_conv1d, selective_scan
 
 
 def initial_scan_parameters(
-    channels: tuple[int, ...], state_size: int
+    channels: tuple[int, ...], state_size: int, largest_delta: float = 0.1
 ) -> tuple[nn.Parameter, nn.Parameter, nn.Parameter]:
     """log(-A), D and Δ's bias, as Mamba starts them.
 
@@ -17,7 +17,8 @@ def initial_scan_parameters(
     channels begin with memories from about one token to about a thousand.
     """
     A_log = torch.arange(1.0, state_size + 1).log().repeat(*channels, 1)
-    delta = torch.empty(channels).uniform_(math.log(0.001), math.log(0.1)).exp()
+    logs = math.log(largest_delta / 100), math.log(largest_delta)
+    delta = torch.empty(channels).uniform_(*logs).exp()
     delta_bias = delta.expm1().log()  # the inverse of softplus
     return nn.Parameter(A_log), nn.Parameter(torch.ones(channels)), nn.Parameter(delta_bias)
 

@@ -27,7 +27,9 @@ class Selection(nn.Module):
         self.norm = ChannelNorm(sum(self.sizes)) if norm is True else nn.Identity()
         self.unit = norm == "unit"
         self.delta_proj = nn.Conv2d(4 * rank, 4 * channels, 1, groups=4, bias=False)
-        self.A_log, self.D, self.delta_bias = initial_scan_parameters((4, channels), state_size)
+        # Mamba's own start remembers up to a thousand tokens, which is many rows of a crop.
+        start = initial_scan_parameters((4, channels), state_size, 1.0 if norm else 0.1)
+        self.A_log, self.D, self.delta_bias = start
 
     def forward(self, x: Tensor) -> ScanInputs:
         low_rank, B, C = self.norm(self.x_proj(x)).split(self.sizes, dim=1)

@@ -4,5 +4,5 @@ from cracklib.inference.batch import Outcome, predict_files
 from cracklib.inference.cracks import Crack, list_cracks
 from cracklib.inference.measurements import Measurements, measure_cracks
 from cracklib.inference.prediction import Prediction, predict
-from cracklib.inference.tiling import evaluating, picture_logits, to_batch
+from cracklib.inference.tiling import evaluating, to_batch
 from cracklib.runtime import default_device

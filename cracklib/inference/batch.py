@@ -6,10 +6,12 @@ While the network works on one picture, other threads read the next and write th
 import os
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -20,12 +22,15 @@ from cracklib.data.decoding import count_pages
 from cracklib.data.pictures import MASK_ENDING, OVERLAY_ENDING, is_picture, is_result, walk_files
 from cracklib.errors import CracklibError
 from cracklib.inference import outputs
+from cracklib.inference.lanes import two_lanes
 from cracklib.inference.measurements import scale_and_unit
 from cracklib.inference.prediction import Prediction, predict
 from cracklib.inference.scales import check_scale
+from cracklib.inference.tiling import evaluating
 from cracklib.models import Segmenter
 
 ONE_PICTURES_TROUBLE = (CracklibError, OSError, MemoryError)
+SMALL_PHOTO = 600_000  # pixels; two such photos are predicted at once, or two tiles of a larger one
 
 
 class Outcome(NamedTuple):
@@ -50,6 +55,9 @@ class _Page(NamedTuple):
         is_named = str(self.path) in reason and not self.number
         message = reason if is_named else f"{self.called(self.path)}: {reason}"
         return Outcome(self.path, "failed", message)
+
+
+_Arrival = tuple[_Page, data.Photo | Exception]
 
 
 def predict_files(
@@ -92,8 +100,9 @@ def predict_files(
         with (
             tqdm(total=len(pictures), bar_format=shape, disable=not (progress and pictures)) as bar,
             warnings.catch_warnings(),  # the threads' own filters must not outlast them
+            closing(_outcomes(model, pictures, scale, writer, bar)) as outcomes,
         ):
-            for outcome in _outcomes(model, pictures, scale, writer, bar):
+            for outcome in outcomes:
                 tell(outcome)
     finally:
         if table:
@@ -129,7 +138,7 @@ def _find_pictures(
     return dict(found.values())
 
 
-def _read(pictures: dict[Path, Path]) -> Iterator[tuple[_Page, data.Photo | Exception]]:
+def _read(pictures: dict[Path, Path]) -> Iterator[_Arrival]:
     for path, name in pictures.items():
         try:
             pages = count_pages(path)
@@ -186,33 +195,51 @@ def _plain_stem(name: Path) -> str:
     return str(name.parent / name.stem).casefold()  # Windows and macOS ignore case
 
 
+def _read_ahead(pictures: dict[Path, Path], reading: ThreadPoolExecutor) -> Iterator[_Arrival]:
+    pages = _read(pictures)
+    coming = reading.submit(next, pages, None)
+    while arrived := coming.result():
+        coming = reading.submit(next, pages, None)
+        yield arrived
+
+
+def _is_large(arrived: _Arrival) -> bool:
+    _, photo = arrived
+    return isinstance(photo, data.Photo) and photo.pixels[..., 0].size > SMALL_PHOTO
+
+
 def _outcomes(
     model: Segmenter, pictures: dict[Path, Path], scale: float | None, writer: _Writer, bar: tqdm
-) -> Iterator[Outcome]:
-    """At most three pictures are in memory: one being read, one predicted and one written."""
+) -> Generator[Outcome, None, None]:
+    """At most three large pictures are in memory: one being read, one predicted and one written."""
 
     def advance(page: _Page, share: float) -> None:
         bar.update(0.99 * page.share * share)  # rounding must not carry the bar past its end
 
-    pages, finished = _read(pictures), 0.0
-    with ThreadPoolExecutor(1) as reading, ThreadPoolExecutor(1) as writing:
-        coming = reading.submit(next, pages, None)
-        last: Future[Outcome] | None = None
-        while arrived := coming.result():
-            coming = reading.submit(next, pages, None)
-            page, photo = arrived
-            try:
-                if isinstance(photo, Exception):
-                    raise photo
-                result = predict(model, photo, scale, partial(advance, page))
-            except ONE_PICTURES_TROUBLE as error:
-                yield page.failure(error)
-            else:
-                if last:
-                    yield last.result()
-                last = writing.submit(writer.write, page, result)
-                del result
-            finished += page.share
-            bar.update(min(finished, bar.total) - bar.n)
+    def attempt(arrived: _Arrival) -> tuple[_Page, Prediction | Exception]:
+        page, photo = arrived
+        if isinstance(photo, Exception):
+            return page, photo
+        by_tiles = partial(advance, page) if _is_large(arrived) else None
+        try:
+            return page, predict(model, photo, scale, by_tiles)
+        except ONE_PICTURES_TROUBLE as error:
+            return page, error
+
+    finished = 0.0
+    last: Future[Outcome] | None = None
+    with ThreadPoolExecutor(1) as reading, ThreadPoolExecutor(1) as writing, evaluating(model):
+        for is_large, arrivals in groupby(_read_ahead(pictures, reading), _is_large):
+            with two_lanes(model, not is_large and len(pictures) > 1) as map_in_lanes:
+                for page, result in map_in_lanes(attempt, arrivals):
+                    if isinstance(result, Exception):
+                        yield page.failure(result)
+                    else:
+                        if last:
+                            yield last.result()
+                        last = writing.submit(writer.write, page, result)
+                    del result
+                    finished += page.share
+                    bar.update(min(finished, bar.total) - bar.n)
         if last:
             yield last.result()

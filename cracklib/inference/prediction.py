@@ -12,7 +12,7 @@ from PIL import Image
 from cracklib.data import Photo, PictureSource, read_photo
 from cracklib.inference.cracks import Crack, list_cracks
 from cracklib.inference.overlays import numbered
-from cracklib.inference.scales import logits_at_a_good_scale
+from cracklib.inference.scales import fused_logits
 from cracklib.models import Segmenter
 
 CRACK_COLOUR = np.array([255, 96, 0])
@@ -77,7 +77,7 @@ def predict(
         advance: is told each further share of the work that is done.
     """
     photo = read_photo(image)
-    logits, scale = logits_at_a_good_scale(model, photo.pixels, scale, advance)
+    logits, scale = fused_logits(model, photo.pixels, scale, advance)
     probability = torch.from_numpy(logits).sigmoid_().numpy()
     if photo.transparent is not None:
         probability[photo.transparent] = 0

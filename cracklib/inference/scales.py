@@ -6,11 +6,12 @@ one adds only what is wide in it, since its thin lines would come back too fat.
 """
 
 from collections.abc import Callable
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
+import torch
 from PIL import Image
+from torch import nn
 
 from cracklib.data import MAX_PIXELS
 from cracklib.errors import CracklibError
@@ -77,15 +78,12 @@ def pyramid(model: Segmenter, photo: Image.Image, scale: float | None = None) ->
 
 def wide_parts(logits: np.ndarray) -> np.ndarray:
     """A grey opening: a pixel keeps its logit only if a whole square around or beside it agrees."""
-    for pick in (np.minimum, np.maximum):
-        for _ in ("along rows", "along columns"):
-            padded = np.pad(logits, ((0, 0), (WIDE // 2, WIDE // 2)), mode="edge")
-            shifted = (padded[:, shift : shift + logits.shape[1]] for shift in range(WIDE))
-            logits = reduce(pick, shifted).T
-    return logits
+    highest_nearby = nn.MaxPool2d(WIDE, stride=1, padding=WIDE // 2)
+    lowest = -highest_nearby(-torch.from_numpy(logits)[None])
+    return highest_nearby(lowest)[0].numpy()
 
 
-def logits_at_a_good_scale(
+def fused_logits(
     model: Segmenter,
     image: np.ndarray,
     scale: float | None = None,

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from cracklib.data import resize_picture
+from cracklib.inference.lanes import two_lanes
 from cracklib.models import Segmenter
 
 NO_CRACK = -10.0
@@ -20,14 +21,15 @@ NO_CRACK = -10.0
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Eval mode without gradients; afterwards the model is as it was."""
-    modes = [(module, module.training) for module in model.modules()]
+    in_training = [module for module in model.modules() if module.training]
     try:
-        model.eval()
+        if in_training:
+            model.eval()
         with torch.no_grad():
             yield
     finally:
-        for module, training in modes:
-            module.training = training
+        for module in in_training:
+            module.training = True
 
 
 def to_batch(model: nn.Module, pictures: np.ndarray) -> torch.Tensor:
@@ -108,17 +110,20 @@ def logits_as_seen(
             blend(tile, NO_CRACK)
         else:
             by_shape[tile.logits.shape].append(tile)
-    with evaluating(model):
-        for shape, alike in by_shape.items():
-            together = max(1, pixels_per_batch(model) // math.prod(shape))
-            for first in range(0, len(alike), together):
-                batch = alike[first : first + together]
-                results = model(to_batch(model, np.stack([tile.pixels for tile in batch])))
-                for tile, result in zip(batch, results[:, 0].float().cpu().numpy(), strict=True):
-                    blend(tile, result)
+    batches = []
+    for shape, alike in by_shape.items():
+        together = max(1, pixels_per_batch(model) // math.prod(shape))
+        batches += [alike[first : first + together] for first in range(0, len(alike), together)]
+
+    @torch.no_grad()  # again, since a lane's thread has a setting of its own
+    def run(batch: list[_Tile]) -> np.ndarray:
+        pictures = to_batch(model, np.stack([tile.pixels for tile in batch]))
+        return model(pictures)[:, 0].float().cpu().numpy()
+
+    sizes = [len(batch) * batch[0].logits.size for batch in batches]
+    divides_well = 2 * max(sizes, default=1) <= sum(sizes)
+    with evaluating(model), two_lanes(model, divides_well) as map_in_lanes:
+        for batch, results in zip(batches, map_in_lanes(run, batches), strict=True):
+            for tile, result in zip(batch, results, strict=True):
+                blend(tile, result)
     return maps
-
-
-def picture_logits(model: Segmenter, image: np.ndarray) -> np.ndarray:
-    """uint8 (H, W, 3) → logits (H, W), at this one scale. `predict` fuses several."""
-    return resize_map(logits_as_seen(model, [image])[0], image.shape[:2])

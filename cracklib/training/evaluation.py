@@ -44,18 +44,13 @@ def probabilities(model: Segmenter, samples: Iterable[Sample]) -> Iterator[Pair]
     return (_for_strict(model, sample.load()) for sample in samples)
 
 
-def _load(model: Segmenter, samples: Sequence[Sample], split: str) -> Iterator[Pair]:
-    """Stops at the first photo of a test list that the model knows."""
+def _require_unseen(model: Segmenter, fingerprints: dict[Sample, str], split: str) -> None:
     seen = set(model.usage.seen if split in ("test", "all") else ())
-    for sample in samples:
-        image, mask = sample.load()
-        if seen and fingerprint(image) in seen:
-            known = sum(fingerprint(each.load()[0]) in seen for each in samples)
-            raise CracklibError(
-                f"This would be no test: {known} of the {len(samples)} pictures in the {split!r} "
-                f"list, such as {sample.name}, trained or selected this model."
-            )
-        yield image, mask
+    if known := [sample for sample, photo in fingerprints.items() if photo in seen]:
+        raise CracklibError(
+            f"This would be no test: {len(known)} of the {len(fingerprints)} pictures in the "
+            f"{split!r} list, such as {known[0].name}, trained or selected this model."
+        )
 
 
 def evaluate(
@@ -79,13 +74,15 @@ def evaluate(
     check_scale(scale)
     data = load_dataset(dataset, crack_value, photo, line_width)
     samples = data.split(split)
-    for remark in (data.how_split, data.how_labelled, *verify_for_scoring(data, split).warnings):
+    report = verify_for_scoring(data, split)
+    for remark in (data.how_split, data.how_labelled, *report.warnings):
         if remark:
             logging.getLogger("cracklib").warning("%s: %s", data.name, remark)
+    if report.fingerprints:  # generated pictures have none
+        _require_unseen(model, {each: report.fingerprints[each] for each in samples}, split)
     hidden = None if progress else True
-    with tqdm(
-        _load(model, samples, split), "Scoring", len(samples), False, unit="picture", disable=hidden
-    ) as pairs:
+    with tqdm(samples, "Scoring", leave=False, unit="picture", disable=hidden) as bar:
+        pairs = (sample.load() for sample in bar)
         if protocol == "paper":
             return paper_scores(_for_paper(model, pair, scale) for pair in pairs)
         predicted = (_for_strict(model, pair, scale) for pair in pairs)
@@ -96,5 +93,6 @@ def both_predictions(
     model: Segmenter, samples: Sequence[Sample], split: str
 ) -> Iterator[tuple[Pair, Pair]]:
     """For each sample, what the `strict` protocol scores and what the `paper` one does."""
-    for pair in _load(model, samples, split):
+    _require_unseen(model, {each: fingerprint(each.load()[0]) for each in samples}, split)
+    for pair in (sample.load() for sample in samples):
         yield _for_strict(model, pair), _for_paper(model, pair)

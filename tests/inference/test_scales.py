@@ -11,9 +11,8 @@ from scipy.ndimage import grey_opening
 from cracklib import CracklibError, build_model, load_model, predict
 from cracklib.data import generate_crack, load_dataset
 from cracklib.data.effects import add_crack
-from cracklib.inference import picture_logits
 from cracklib.inference.scales import WIDE, empty_magnification, wide_parts
-from cracklib.inference.tiling import spans
+from cracklib.inference.tiling import logits_as_seen, spans
 from cracklib.metrics import strict_scores
 from cracklib.models import Usage
 from cracklib.training import evaluate
@@ -65,7 +64,9 @@ def test_tiles_land_where_they_came_from():
     model = build_model("unet")
     model.segment, model.usage = lambda x: [x[:, :1]], Usage(tile=32)
     image = np.random.default_rng(0).integers(256, size=(75, 131, 3), dtype=np.uint8)
-    np.testing.assert_allclose(picture_logits(model, image), image[..., 0] / 255 * 4 - 2, atol=1e-5)
+    np.testing.assert_allclose(
+        logits_as_seen(model, [image])[0], image[..., 0] / 255 * 4 - 2, atol=1e-5
+    )
     assert model.training
 
 
@@ -134,9 +135,9 @@ def test_no_seams():
     image, _ = generate_crack(5, (700, 700), width=5)
     model = load_model()
     assert model.usage.tile >= 700
-    whole = picture_logits(model, image) > 0
+    whole = logits_as_seen(model, [image])[0] > 0
     model.usage = model.usage.replace(tile=400)
-    assert iou(picture_logits(model, image) > 0, whole) > 0.85
+    assert iou(logits_as_seen(model, [image])[0] > 0, whole) > 0.85
 
 
 def test_wide_parts_are_a_grey_opening():
