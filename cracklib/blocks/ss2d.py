@@ -30,6 +30,8 @@ class Selection(nn.Module):
         # Mamba's own start remembers up to a thousand tokens, which is many rows of a crop.
         start = initial_scan_parameters((4, channels), state_size, 1.0 if norm else 0.1)
         self.A_log, self.D, self.delta_bias = start
+        if norm:  # a Δ that starts nearly constant stays so, in runs as short as ours
+            self.delta_proj.weight.data *= 3
 
     def forward(self, x: Tensor) -> ScanInputs:
         low_rank, B, C = self.norm(self.x_proj(x)).split(self.sizes, dim=1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from cracklib.data.effects import add_crack, lay_joints
+from cracklib.data.effects import add_crack, dapple, lay_joints
 from cracklib.data.strokes import draw_cracks
 from cracklib.metrics.strict import thinned
 
@@ -47,3 +47,10 @@ def test_joints_show_and_never_paint_over_a_crack():
         assert 0.005 < np.mean(sound != cracked) < 0.5
         # Where all is crack, only the slabs' tones are left, and those come from a table of 256.
         assert len(np.unique(cracked)) <= 256 < len(np.unique(sound))
+
+
+def test_dappled_light_only_darkens_and_has_hard_edges():
+    lights = np.stack([dapple((160, 160), np.random.default_rng(seed)) for seed in range(8)])
+    assert lights.min() > 0.2 and lights.max() == 1
+    assert 0.15 < np.mean(lights < 0.8) < 0.6
+    assert np.median(abs(np.diff(lights, axis=2)).max((1, 2, 3))) > 0.25

@@ -5,18 +5,7 @@ import pytest
 import torch
 from PIL import ExifTags, Image
 
-from cracklib import load_model, predict
-from cracklib.data import generate_crack
-
-
-@pytest.fixture(scope="module")
-def model():
-    return load_model()
-
-
-@pytest.fixture(scope="module")
-def photo():
-    return Image.fromarray(generate_crack(3, (256, 384), width=8)[0])
+from cracklib import predict
 
 
 def iou(a, b):

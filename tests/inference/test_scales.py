@@ -18,16 +18,6 @@ from cracklib.models import Usage
 from cracklib.training import evaluate
 
 
-@pytest.fixture(scope="module")
-def model():
-    return load_model()
-
-
-@pytest.fixture(scope="module")
-def photo():
-    return Image.fromarray(generate_crack(3, (256, 384), width=8)[0])
-
-
 def recall(found, mask):
     return (found & mask).sum() / mask.sum()
 

@@ -71,8 +71,9 @@ def test_companions_and_backends_do_not_matter(name):
 
 VARIANTS = {
     "mixercseg": {
-        "gamma": [0.0, 0.3, 1.0], "split_rule": ["bottom", "random"], "ranking": ["token"],
-        "routing": ["mask"], "merge_first": [True], "global_branch": [False],
+        "gamma": [0.0, 0.3, 1.0], "split_rule": ["bottom", "random"],
+        "ranking": ["token", "sample"], "routing": ["mask"],
+        "merge_first": [True], "global_branch": [False],
         "local_branch": [False], "branch_residual": [True], "heads": [2], "key_grid": [4],
         "local_pool": ["average"], "local_norm": ["channel"], "views": [1, 3],
         "directions": ["learned", "none"], "cell": [2], "bins": [9], "edge_conv": [False],
@@ -90,7 +91,7 @@ VARIANTS = {
         "skip": ["none", "squeeze-excitation", "strip-pooling", "self-attention"],
         "snake_taps": [5], "deep_supervision": [False], "selection_norm": [True],
     },
-    "unet": {"widths": [(8, 16)], "norm": ["group"]},
+    "unet": {"widths": [(8, 16)], "norm": ["group"], "backbone": ["mobilenet"]},
 }  # fmt: skip
 
 
@@ -102,7 +103,7 @@ def test_every_option_trains_and_changes_the_computation(name):
     changes = [{key: value} for key, values in VARIANTS[name].items() for value in values]
     for change in [{}, *changes]:
         torch.manual_seed(0)
-        fitting = {"widths": mobilenet.WIDTHS} if "backbone" in change else {}
+        fitting = {"widths": mobilenet.WIDTHS} if "backbone" in change and name != "unet" else {}
         model = build_model(name, **change, **fitting)
         losses[str(change)] = step(model, 1, (96, 72))
         idle = without_gradient(model)

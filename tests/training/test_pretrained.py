@@ -44,6 +44,15 @@ def test_the_backbone_computes_what_timms_own_does(tmp_path):
         torch.testing.assert_close(x := step(x), expected, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.slow
+@pytest.mark.smp
+def test_the_unet_gets_the_same_start():
+    names = ("mixercseg-fast", "unet")
+    models = [plan_training(name, backbone="mobilenet", pretrained=True).model for name in names]
+    ours, unets = (list(pretrained.backbone(model).state_dict().values()) for model in models)
+    torch.testing.assert_close(ours, unets, atol=0, rtol=0)
+
+
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
 def test_a_step_has_about_one_length_in_every_direction(shape):
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
