@@ -108,7 +108,8 @@ class Batches:
         if self.resize:
             image, mask = resize_picture(image, self.resize), resize_mask(mask, self.resize)
         # Nothing is evicted: in shuffled passes, a picture just used is not needed again soon.
-        if (size := image.nbytes + mask.nbytes) <= self._free_bytes:
+        size = image.nbytes + mask.nbytes
+        if size <= self._free_bytes:
             self._cache[sample] = image, mask
             self._free_bytes -= size
         return image, mask

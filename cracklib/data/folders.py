@@ -61,7 +61,8 @@ def read_folder(
     warnings = list(labels.warnings)
     places = Counter(source for source, _ in set(zip(photos, splits, strict=True)))
     grouped = {source for source, stem in zip(photos, stems, strict=True) if source != stem}
-    if shared := sorted(each for each in places if places[each] > 1 and (photo or each in grouped)):
+    shared = sorted(each for each in places if places[each] > 1 and (photo or each in grouped))
+    if shared:
         warnings.append(
             f"The given splits share {len(shared)} source photos, such as {shared[0]}, which "
             "flatters the scores."

@@ -27,7 +27,8 @@ def sharpen(grey: np.ndarray) -> np.ndarray:
     levels = [0.0, peak]
     # Edges and ringing are thin. A grey area with a flat inside is a third class.
     between = (grey > 0.25 * peak) & (grey < peak - 1.5 * NOISE)
-    if between.sum() > 0.1 * (marked := np.count_nonzero(grey > 0.25 * peak)):
+    marked = np.count_nonzero(grey > 0.25 * peak)
+    if between.sum() > 0.1 * marked:
         flat = scipy.ndimage.morphological_gradient(grey, size=3) < NOISE
         if (between & flat).sum() > 0.1 * marked:
             levels.insert(1, float(np.median(grey[between & flat])))

@@ -58,7 +58,8 @@ class Prediction:
         """A notebook shows the picture beside its overlay."""
         pair = Image.fromarray(np.hstack([self.image, self.overlay()]))
         pair.thumbnail((2 * PREVIEW_SIDE, PREVIEW_SIDE))
-        pair.save(file := io.BytesIO(), "JPEG", quality=90)
+        file = io.BytesIO()
+        pair.save(file, "JPEG", quality=90)
         return file.getvalue()
 
 

@@ -64,7 +64,8 @@ class UNet(Segmenter):
         for layers in self.encoder:
             if skips and is_plain:  # MobileNet's own strides halve its maps
                 x = F.max_pool2d(x, 2, ceil_mode=True)
-            skips.append(x := layers(x))
+            x = layers(x)
+            skips.append(x)
         skips.pop()  # the deepest is x itself
         for layers in self.decoder:
             skip = skips.pop()

@@ -41,7 +41,7 @@ def _sweep(option: str, label: str, published: dict[Any, float | None]) -> dict[
 _SEGFORMER = {"decoder": "segformer", "decoder_width": 64}
 _PLAIN_CONV = {"edge_conv": False, "gating": False}
 # Twice the preset's steps, since rows that are still gaining fast only show which starts first.
-# With the norm on B and C, every block learns at the same rate, so the recipe favours none.
+# With the selection norm, every block learns at the same rate, so the recipe favours none.
 _LONG = {"steps": 3000, "selection_norm": True, "gentle_rate": 1}
 
 STUDIES = {

@@ -24,7 +24,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 def is_matrix(weight: Tensor) -> bool:
     """Does it mix channels? Depth-wise kernels, classifiers and the first layer hardly do."""
-    return weight.ndim == 4 and min(weight.shape[:2]) >= 8
+    is_2d_convolution = weight.ndim == 4
+    return is_2d_convolution and min(weight.shape[:2]) >= 8
 
 
 class Muon(torch.optim.AdamW):

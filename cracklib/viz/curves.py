@@ -51,7 +51,8 @@ class LiveCurves:
     def draw(self, run: Run) -> None:
         """Draw now: after `train` returns, this shows the whole run."""
         started = time.monotonic()
-        plot_run(run).savefig(png := io.BytesIO(), format="png")
+        png = io.BytesIO()
+        plot_run(run).savefig(png, format="png")
         self._show(Image(png.getvalue()))
         self._show = self._handle.update
         self._due = started + 20 * (time.monotonic() - started)

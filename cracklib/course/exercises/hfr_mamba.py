@@ -83,7 +83,8 @@ def _examine_loss(answer: Answer) -> str:
             ),
         }
         otherwise = f"The loss should be {right:.4f}. Are all four outputs treated as logits?"
-        expect(loss := answer(outputs, masks, weight), right, slips, otherwise)
+        loss = answer(outputs, masks, weight)
+        expect(loss, right, slips, otherwise)
         require(
             getattr(loss, "requires_grad", False)
             and all(g is not None for g in torch.autograd.grad(loss, outputs, allow_unused=True)),

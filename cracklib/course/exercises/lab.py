@@ -52,7 +52,8 @@ def _examine_specks(answer: Answer) -> str:
     hairline, block, speck = np.zeros((3, 12, 16), bool)
     hairline[range(9), range(9)] = block[1:3, 10:13] = speck[9:11, 13:15] = True
     mask = hairline | block | speck
-    result = np.asarray(answer(given := mask.copy(), 6))
+    given = mask.copy()
+    result = np.asarray(answer(given, 6))
     require(result.shape == mask.shape and result.dtype == bool, "Return a boolean mask (H, W).")
     require((given == mask).all(), "You changed the caller's mask. Make a new one.")
     require(not result[~mask].any(), "Piece 0 is the background. It must stay False.")

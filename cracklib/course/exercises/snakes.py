@@ -122,8 +122,9 @@ def _examine_snake(answer: Answer) -> str:
             "Every picture of the batch reads from the first one.": (x[[0, 0]], offsets, weight),
             "That is the vertical snake.": (x, offsets, weight, None, "vertical"),
         }
+        result = answer(x, offsets.requires_grad_(), weight)
         expect(
-            result := answer(x, offsets.requires_grad_(), weight),
+            result,
             snake_conv2d(x, offsets, weight),
             {advice: snake_conv2d(*slip) for advice, slip in slips.items()},  # type: ignore[arg-type]
             "The values are wrong. The grid holds (x, y), in that order, each from −1 to 1, and "

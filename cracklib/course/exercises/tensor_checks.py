@@ -55,8 +55,9 @@ def expect(
         return
     for advice, slip in slips.items():
         require(not same(slip), advice)
+    shape = torch.as_tensor(right).shape
     require(
-        got.shape == (shape := torch.as_tensor(right).shape),
+        got.shape == shape,
         f"Your result has the shape {tuple(got.shape)}, and should have {tuple(shape)}.",
     )
     require(False, otherwise)

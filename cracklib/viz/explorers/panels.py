@@ -41,7 +41,8 @@ def resized(values: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
 
 
 def jpeg(image: Image.Image, quality: int = 92) -> bytes:
-    image.save(file := io.BytesIO(), "JPEG", quality=quality, subsampling=0)
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=quality, subsampling=0)
     return file.getvalue()
 
 
@@ -143,7 +144,8 @@ def chart(
         ax = figure.add_axes((0.22, 0.16, 0.73, 0.79), xlabel=x_label, ylabel=y_label)
         ax.locator_params(nbins=4)  # ticks are most of the drawing time
         plot(ax)
-        (canvas := FigureCanvasAgg(figure)).draw()
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     return Panel(title, image, key=dict(key or {}))
 
