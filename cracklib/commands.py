@@ -54,7 +54,9 @@ def predict(model: str | None, out: Path, **arguments: Any) -> int:
     # Searching them for garbage, then and at the exit, would cost about a second.
     gc.disable()
     try:
-        cracklib.inference.predict_files(_load(model), out=out, report=report, **arguments)
+        network = _load(model)
+        cracklib.models.fold_norms(network)
+        cracklib.inference.predict_files(network, out=out, report=report, **arguments)
     finally:
         _collect_only_new_garbage()
     counts = Counter(statuses.values())

@@ -2,6 +2,7 @@
 
 from cracklib.models.checkpoints import DEFAULT_MODEL, load_model, save_model, shipped_models
 from cracklib.models.export import export_onnx
+from cracklib.models.folding import fold_norms
 from cracklib.models.hfr_mamba import HFRMamba, HFRMambaConfig
 from cracklib.models.mixercseg import MixerCSeg, MixerCSegConfig
 from cracklib.models.own import OwnNetwork, unwrapped

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from cracklib import CracklibError, load_model, predict
+from cracklib.blocks.layers import BatchNorm
 from cracklib.data import generate_crack
-from cracklib.models import shipped_models
+from cracklib.models import fold_norms, shipped_models
 from cracklib.ops import use_backend
 from cracklib.studies import load_results
 from cracklib.training import evaluate
@@ -91,3 +92,12 @@ def test_one_grey_level_or_another_backend_leaves_the_mask_alone(name):
         assert (predict(model, noisy).mask != mask).sum() < 0.03 * mask.sum()
         with use_backend("portable"):
             assert (predict(model, image).mask != mask).sum() < 0.005 * mask.sum()
+
+
+@pytest.mark.parametrize("name", ["mixercseg-fast", "hfr-mamba-tiny"])
+def test_folding_the_norms_leaves_the_prediction_alone(name):
+    model, (image, _) = load_model(name), generate_crack(0, 128)
+    before = predict(model, image).probability
+    fold_norms(model)
+    assert not any(isinstance(module, BatchNorm) for module in model.downsampling.modules())
+    np.testing.assert_allclose(predict(model, image).probability, before, atol=1e-3)
