@@ -46,8 +46,8 @@ class BatchNorm(nn.BatchNorm2d):
         with torch.no_grad():
             self.running_mean.lerp_(mean, self.momentum)
             self.running_var.lerp_(variance * count / max(count - 1, 1), self.momentum)
-        scale = self.weight * torch.rsqrt(variance + self.eps)
-        return centred * scale[:, None, None] + self.bias[:, None, None]
+        x = centred * torch.rsqrt(variance + self.eps)[:, None, None]
+        return x * self.weight[:, None, None] + self.bias[:, None, None] if self.affine else x
 
 
 def make_norm(kind: Norm, channels: int) -> nn.Module:

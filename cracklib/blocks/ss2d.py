@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cracklib.blocks.layers import ChannelNorm, depthwise, feed_forward, pointwise
+from cracklib.blocks.layers import BatchNorm, ChannelNorm, depthwise, feed_forward, pointwise
 from cracklib.blocks.mamba import initial_scan_parameters
 from cracklib.ops import ScanInputs, run_scan, scan_orders, sum_directions, to_sequences
 
@@ -31,7 +31,7 @@ class Selection(nn.Module):
         start = initial_scan_parameters((4, channels), state_size, 1.0 if norm else 0.1)
         self.A_log, self.D, self.delta_bias = start
         if norm:  # a Δ that starts nearly constant stays so, in runs as short as ours
-            self.delta_proj.weight.data *= 3
+            self.delta_proj.weight.data *= 2
 
     def forward(self, x: Tensor) -> ScanInputs:
         low_rank, B, C = self.norm(self.x_proj(x)).split(self.sizes, dim=1)
@@ -62,13 +62,20 @@ class SS2D(nn.Module):
     """(b, width, h, w) → the same shape (MixerCSeg Eq. 1 to 3, with a depth-wise 3×3 as Conv1D)."""
 
     def __init__(
-        self, width: int, state_size: int = 16, expand: int = 2, selection_norm: bool = False
+        self,
+        width: int,
+        state_size: int = 16,
+        expand: int = 2,
+        selection_norm: bool = False,
+        input_norm: bool = False,
     ) -> None:
         super().__init__()
         self.inner = inner = width * expand
         self.in_proj = pointwise(width, inner, bias=False)
         self.gate_proj = pointwise(width, inner, bias=False)
         self.conv = depthwise(inner)
+        # In neither paper. A constant part in X piles up in the state, and can drown all else.
+        self.input_norm = BatchNorm(inner, affine=False) if input_norm else nn.Identity()
         self.selection = Selection(inner, state_size, math.ceil(width / 16), selection_norm)
         self.scan: nn.Module = Scan()
         self.norm = ChannelNorm(inner)
@@ -76,7 +83,7 @@ class SS2D(nn.Module):
 
     def prepare(self, x: Tensor) -> Tensor:
         """X of Eq. 1, (b, inner, h, w). HF-SS2D mixes the wavelet branch in here."""
-        return F.silu(self.conv(self.in_proj(x)))
+        return self.input_norm(F.silu(self.conv(self.in_proj(x))))
 
     def merge(self, y: Tensor, inputs: ScanInputs, height: int, width: int) -> Tensor:
         """(b, 4, inner, l) → (b, inner, h, w). TransMixer splits the channels here."""

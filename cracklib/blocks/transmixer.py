@@ -16,6 +16,8 @@ from cracklib.options import Count, Fraction, Options
 class TransMixerOptions(Options):
     selection_norm: bool | Literal["unit"] = False
     """Normalise the scan's Δ, B and C, so that it trains at the full rate and becomes selective."""
+    input_norm: bool = False
+    """Put a BatchNorm before the scan, so that each channel of its input has mean 0."""
     gamma: Fraction = 0.5
     """γ, the share of channels that are global."""
     split_rule: Literal["top", "bottom", "random"] = "top"
@@ -136,7 +138,7 @@ class TransMixer(SS2D):
         options: TransMixerOptions | None = None,
     ) -> None:
         options = options or TransMixerOptions()
-        super().__init__(width, state_size, expand, options.selection_norm)
+        super().__init__(width, state_size, expand, options.selection_norm, options.input_norm)
         self.options = options
         channels, heads = self.inner * (1 if options.merge_first else 4), options.heads
         # A multiple of the heads, with at least one channel left on each side.

@@ -66,7 +66,7 @@ def _mamba(width: int, state_size: int, config: MixerCSegConfig) -> SS2D:
     mamba = (
         TransMixer(width, state_size, config.expand, config)
         if config.mixer == "transmixer"
-        else SS2D(width, state_size, config.expand, config.selection_norm)
+        else SS2D(width, state_size, config.expand, config.selection_norm, config.input_norm)
     )
     if config.scan == "stateless":
         mamba.scan = StatelessScan()

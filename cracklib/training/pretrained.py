@@ -7,12 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from cracklib.blocks import SS2D, ResidualBlock
+from cracklib.blocks.mobilenet import Bottleneck
 from cracklib.errors import CracklibError
 from cracklib.models import MixerCSeg, UNet
 
 REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"  # Apache-2.0; 15 MB
 # ImageNet's spread of red, green and blue. Its mean is absorbed by the first BatchNorm.
 SPREAD = torch.tensor([0.229, 0.224, 0.225])
+# The maps between its bottlenecks are about this large. Our blocks add values of size 1 at most.
+BOTTLENECK_SIZE = 8
 
 
 def backbone(model: nn.Module) -> nn.ModuleList:
@@ -34,12 +37,24 @@ def load_pretrained(model: nn.Module) -> None:
     for layer, name in zip(ours, _layer_names(weights), strict=True):
         layer.load_state_dict({key: weights[f"{name}.{key}"] for key in layer.state_dict()})
     ours[0].weight.div_(4 * SPREAD[:, None, None])  # `Segmenter` has multiplied the picture by 4
+    _shrink_between_bottlenecks(model)
     for module in model.modules():
         if isinstance(module, SS2D):
             module.out_proj.weight.mul_(0.1)
         elif isinstance(module, ResidualBlock):
             for parameter in module.mlp[-1].parameters():
                 parameter.mul_(0.1)
+
+
+def _shrink_between_bottlenecks(model: nn.Module) -> None:
+    """Each one's last norm writes smaller values, and the next one's first norm expects them."""
+    blocks = [module for module in model.modules() if isinstance(module, Bottleneck)]
+    for writer in (block.layers[-1] for block in blocks):
+        for parameter in writer.parameters():
+            parameter.div_(BOTTLENECK_SIZE)
+    for reader in (block.layers[1] for block in blocks[1:]):
+        reader.get_buffer("running_mean").div_(BOTTLENECK_SIZE)
+        reader.get_buffer("running_var").div_(BOTTLENECK_SIZE**2)
 
 
 def _download() -> dict[str, Tensor]:

@@ -81,7 +81,7 @@ VARIANTS = {
         "depth": [2], "expand": [1], "mixer": ["vmamba", "sequential", "parallel"],
         "degconv": [False], "decoder": ["segformer"], "decoder_width": [4],
         "stem_widths": [(8, 8, 8)], "downsampling": ["conv"], "detail_path": [True],
-        "norm": ["batch", "channel"], "selection_norm": [True],
+        "norm": ["batch", "channel"], "selection_norm": [True], "input_norm": [True],
         "scan": ["stateless", "convolution"], "backbone": ["mobilenet"],
     },
     "hfr-mamba-tiny": {

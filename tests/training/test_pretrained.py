@@ -40,8 +40,11 @@ def test_the_backbone_computes_what_timms_own_does(tmp_path):
     model = build_model("mixercseg-fast", backbone="mobilenet").eval()
     pretrained.load_pretrained(model)
     x = model.stem(4 * centred)
-    for step, expected in zip(model.downsampling, torch.load(file), strict=True):
-        torch.testing.assert_close(x := step(x), expected, atol=1e-3, rtol=1e-3)
+    sizes = (1, 1, pretrained.BOTTLENECK_SIZE, pretrained.BOTTLENECK_SIZE)
+    for step, size, expected in zip(model.downsampling, sizes, torch.load(file), strict=True):
+        x = step(x)
+        # The norms' ε counts for a little more beside the smaller values.
+        assert (size * x - expected).norm() < (1e-4 if size == 1 else 0.02) * expected.norm()
 
 
 @pytest.mark.slow
