@@ -86,6 +86,8 @@ class Trace:
                 value = join_views(value, owner.views, whole if "histogram" in name else size)
             if name == "scan output":
                 value = value.unflatten(-1, size)
+            if name == "split delta" and value.shape[2:] != size:  # Δ was only sampled
+                value = Grid(size, value.shape[2:]).to_picture(value)
             value = value[0].cpu().to(torch.float32 if value.is_floating_point() else value.dtype)
         self._records[name].append(_Record(value, path, owner, size))
 

@@ -173,14 +173,14 @@ class TransMixer(SS2D):
 
     @torch.no_grad()
     def _step_sizes(self, inputs: ScanInputs, height: int, width: int) -> Tensor:
-        """Δ as a map (b, 4 · inner, h, w). For a sample, only every fourth row and column of it."""
+        """Δ as a map (b, 4 · inner, h, w). A sample is every fourth row and column of it."""
         raw = to_picture(inputs.delta, height, width)
         if self.options.ranking == "sample":
             raw = raw[:, :, ::4, ::4]
         return F.softplus(raw + inputs.delta_bias.view(-1, 1, 1))
 
     def mix(self, y: Tensor, delta: Tensor) -> Tensor:
-        """The scan's output and its Δ, both (b, c, h, w) → the same shape."""
+        """The scan's output (b, c, h, w), and its Δ or a sample of it → (b, c, h, w)."""
         is_global = self.split(self.delta(delta))  # Eq. 14
         y_global, y_local = self.routing.take_apart(self.norm_before(y), is_global)  # Eq. 15
         y_global = self._through(self.attention, y_global)  # Eq. 16

@@ -562,14 +562,14 @@ shade_crack(plt.gca())
 plt.gca().set(xlabel="x (pixels)", ylabel="Δ (log scale)")
 plt.legend(loc="upper left", bbox_to_anchor=(1, 1), title="channel")
 plt.show()
-assert 1.5 < (chosen.amax(1) / chosen.amin(1)).max() < 20
+assert 10 < (chosen.amax(1) / chosen.amin(1)).max() < 100
 
 # %% [markdown]
 # A flat line would be a fixed leak, as in section 2. These lines are not flat, so the trained
 # network does let its tokens choose. A peak at the yellow band is our toy's rule: make room, and
 # write the crack down. A dip is the opposite rule, which carries the memory of the surface across
-# the crack. But read the axis. Our toy's Δ jumped a hundredfold, while even these liveliest
-# channels change only by a factor of a few.
+# the crack. Read the axis, too. Our toy's Δ jumped a hundredfold, and the liveliest of these
+# channels changes more than tenfold.
 #
 # ### Exercise 4: your scan in the network (12 minutes)
 #

@@ -458,11 +458,11 @@ show_row({name: term.square().mean(0).sqrt() for name, term in varying.items()})
 
 of_spatial, of_high, _ = (term.norm() for term in varying.values())
 print(f"ψ = {psi}. The wavelet term's measured share: {of_high / (of_high + of_spatial):.0%}")
-assert of_high > 3 * of_spatial
+assert of_high > 2 * of_spatial
 
 # %% [markdown]
-# The wavelet term supplies over three quarters of what varies, well above its 60%. Nothing ties
-# that share to ψ, because both terms come out of learned layers that can be as loud as they like.
+# The wavelet term supplies over two thirds of what varies, not 60%. Nothing ties that
+# share to ψ, because both terms come out of learned layers that can be as loud as they like.
 # We can go further. Here is a network with ψ = 0.2 that computes *the same function* as ours.
 #
 # The new ψ makes the spatial term $k$ times larger. Rescale the branch's convolution to match, and
@@ -512,7 +512,7 @@ deaf.wavelet_branch.register_forward_pre_hook(lambda _, inputs: torch.zeros_like
 blank = f1(deaf)
 trained = f1(model)
 assert np.ptp(scores[2:]) < 0.05
-assert trained - blank > 0.2 if data.name == "deepcrack" else trained - blank < 0.15
+assert abs(trained - blank) < 0.08
 print(f"F1 as trained: {trained:.3f}. With a blank picture in the branch: {blank:.3f}.")
 
 # %%
@@ -525,11 +525,11 @@ plt.show()
 
 # %% [markdown]
 # The curve is flat from ψ = 0.4 to 1, so the scan does not miss its spatial input. The cross shows
-# what the network loses without its wavelets, and that depends on the pictures. On generated cracks
-# it loses little, because the residual path around the scan is enough for them. On DeepCrack's real
-# photos, F1 falls by more than 0.2. So this network does rely on the branch. That still does not
-# show that it is *better* for having it, since one trained without the branch would have learned to
-# manage. [Lesson 07](07_hfr_mamba.ipynb) meets such a network.
+# the network without its wavelets, and its F1 moves by only a few hundredths. Loud as the branch is
+# inside the scan, the residual path around the scan is enough to find most of a crack. Even a large
+# fall would not have shown that the network is *better* for having the branch, since one trained
+# without it would have learned to manage.
+# [Lesson 07](07_hfr_mamba.ipynb) meets such a network.
 #
 # ## 7. Other wavelets
 #

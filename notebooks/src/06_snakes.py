@@ -496,8 +496,8 @@ for ax, (stage, s) in zip(axes, surveys.items(), strict=True):
         ax.plot(s["slope"][keep], tilt[keep], marker, color=colour, markersize=4, label=axis)
         r[axis] = np.corrcoef(s["slope"][keep], tilt[keep])[0, 1]
     assert r["the darkest-token rule"] > 0.3
-    tilts_along = min(r["horizontal"], r["vertical"]) > 0.2
-    assert tilts_along == (stage == 3)
+    assert max(r["horizontal"], r["vertical"]) < r["the darkest-token rule"]
+    assert (s["ends"].abs() > 0.9).float().mean() > 0.5
     ax.plot([-1, 1], [-1, 1], "k:", label="following")
     ax.set(title=f"stage {stage}: {len(tilt)} snakes", xlabel="the crack's slope")
     print(f"stage {stage}, r of", ",  ".join(f"{name} {value:+.2f}" for name, value in r.items()))
@@ -506,9 +506,10 @@ axes[2].legend(loc="upper left", bbox_to_anchor=(1, 1))
 plt.show()
 
 # %% [markdown]
-# The simple rule passes in every stage. The trained snakes of stages 1 and 2 do not: they move, but
-# for reasons of their own, and a negative $r$ even means a tilt *against* the crack. Only in stage
-# 3, whose tokens are 16 pixels wide, do they tend to tilt with it.
+# The simple rule passes in every stage. Some of the trained snakes lean the crack's way too, but
+# less clearly, and an $r$ near 0 means that the crack's slope makes no difference to them. Notice
+# the rows of dots at −1, 0 and 1. Most ends have run to their limit of one token, where tanh is
+# flat and passes hardly any gradient. Such a snake is a diagonal or a V, with little in between.
 #
 # **Test 2: do its ends land on crack?** Read the label where the two ends are, with the same
 # blending as the network. We compare with a straight strip, with the darkest-token rule, and with

@@ -377,7 +377,7 @@ exercises.loss.check(hfr_total_loss)
 
 # %% [markdown]
 # Here are the terms for our window, added up and compared with the package's loss. Its `paper`
-# preset trains with exactly this. The shipped weights had a longer form of the `laptop` recipe of
+# preset trains with exactly this. The shipped weights had a form of the `laptop` recipe of
 # [lesson 11](11_training.ipynb), which keeps the side losses but judges the final output by plain
 # Dice and cross-entropy.
 

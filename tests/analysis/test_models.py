@@ -219,3 +219,12 @@ def test_analysis_imports_no_plotting():
         "import sys, cracklib.analysis; sys.exit(bool({'matplotlib', 'IPython'} & {*sys.modules}))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_sampled_delta_is_traced_at_the_full_size():
+    model = build_model("mixercseg-fast", ranking="sample", selection_norm=True)
+    trace = analysis.Trace(model, generate_crack(0, (70, 90))[0])
+    sampled, whole = trace.get("split delta"), trace.scan().delta.mean(0)
+    assert sampled.shape == whole.shape
+    torch.testing.assert_close(sampled[:, ::4, ::4], whole[:, ::4, ::4])
+    assert torch.equal(sampled[:, 4, 8], sampled[:, 7, 11])
