@@ -512,16 +512,17 @@ show_diagram(boxes, *paths, highlight=" ".join(ops.DIRECTIONS))
 
 # %% [markdown]
 # We build it on trained weights, those of `vmamba-baseline`: a crack segmenter whose four stages
-# are plain SS2D blocks. The package stores the four directions' layers stacked in one tensor, so
-# direction `k` first takes its quarter. The rest is lesson 02.
+# are plain SS2D blocks. One layer computes Δ, $B$ and $C$ for all four directions, so direction `k`
+# takes its quarter of each. These weights also have a norm before that layer and one after it. Both
+# are our own additions, which keep the scan steady in training. The rest is lesson 02.
 
 
 # %%
 def scan_direction(block, x, k):
     """Direction k's selective scan of a sequence x, (batch, d, l)."""
     own = block.selection
-    layers = own.x_proj.weight.flatten(1).split(own.sizes)
-    low_rank, B, C = (layer.chunk(4)[k] @ x for layer in layers)
+    chosen = own.norm(own.x_proj(x[..., None]))[..., 0]  # the layers expect a height and a width
+    low_rank, B, C = (part.chunk(4, dim=1)[k] for part in chosen.split(own.sizes, dim=1))
     delta = own.delta_proj.weight.flatten(1).chunk(4)[k] @ low_rank
     delta = F.softplus(delta + own.delta_bias[k, :, None])
     return ops.selective_scan(x, delta, -own.A_log[k].exp(), B, C, own.D[k])
@@ -529,7 +530,7 @@ def scan_direction(block, x, k):
 
 def our_ss2d(block, four_ways, x):
     inner = F.silu(block.conv(block.in_proj(x)))  # a 1×1 convolution is a Linear on each token
-    y = four_ways(inner, partial(scan_direction, block))
+    y = four_ways(block.input_norm(inner), partial(scan_direction, block))
     return block.out_proj(block.norm(y) * F.silu(block.gate_proj(x)))
 
 
