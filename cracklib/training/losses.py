@@ -56,7 +56,8 @@ def forgive_brush(logits: Tensor, masks: Tensor, slack: int) -> Tensor:
 
     Labellers use brushes of different widths. A labelled pixel is content if a crack is found
     nearby, and its unlabelled neighbour if background is. So such labels teach where cracks are,
-    and leave it to exact labels to teach how wide they are.
+    and leave it to exact labels to teach how wide they are. A dotted line is forgiven too, so a
+    network that can draw one must end its training without this.
     """
 
     def highest_nearby(x: Tensor) -> Tensor:

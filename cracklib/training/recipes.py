@@ -76,6 +76,8 @@ class Recipe(Options):
 
     validations: Count = 10
     """How many times the model is validated, evenly spread."""
+    keep: Literal["best", "last"] = "best"
+    """Which weights the run keeps: those of the highest validation F1, or the latest validated."""
     validation_pictures: Count | None = None
     """Validate on no more than these."""
 

@@ -60,6 +60,8 @@ class Run:
     @property
     def best(self) -> dict[str, float]:
         """The validation with the highest F1 (of equals, the last): its weights are kept."""
+        if self.settings.get("keep") == "last":
+            return self.validations[-1]
         return max(reversed(self.validations), key=lambda scores: scores["f1"])
 
     def summary(self) -> dict[str, Any]:
