@@ -98,14 +98,12 @@ def step_work(name: str, side: int) -> Work:
 
 
 def predict() -> None:
-    """What users call, with all its scales. The U-Net's time does not depend on its weights."""
+    """What users call, with all its scales. The U-Net was trained as the default model was."""
     print_header(
         "predict on a sharp picture", "model", "size", "time", "yardstick", "ratio at 512²"
     )
-    unet = cracklib.build_model("unet").eval()
-    unet.usage = cracklib.load_model().usage
-    models = {name: cracklib.load_model(name) for name in ("mixercseg-fast", "hfr-mamba-tiny")}
-    models["unet"] = unet
+    names = ("mixercseg-fast", "hfr-mamba-tiny", "unet")
+    models = {name: cracklib.load_model(name) for name in names}
     for size in [(512, 512), (731, 1283)]:
         picture = generate_crack(1, size)[0]
         works = [partial(cracklib.predict, model, picture) for model in models.values()]

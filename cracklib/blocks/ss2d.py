@@ -2,7 +2,6 @@
 
 import math
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -16,16 +15,16 @@ class Selection(nn.Module):
 
     (b, d, h, w) → ScanInputs. All sequences stay row by row; `order` tells the scan how to walk.
 
-    The scan's output is cubic in x. It starts too small for Δ to learn, and can later grow without
-    bound. `norm`, which is in neither paper, cures both: it gives Δ, B and C a steady size.
+    The scan's output is cubic in x. At first Δ hardly varies, and later the output can grow
+    without bound. `norm`, which is in neither paper, gives Δ, B and C a steady size, and starts Δ
+    larger and more varied.
     """
 
     def __init__(self, channels: int, state_size: int, rank: int, norm: bool = False) -> None:
         super().__init__()
         self.sizes = [4 * rank, 4 * state_size, 4 * state_size]
         self.x_proj = pointwise(channels, sum(self.sizes), bias=False)
-        self.norm = ChannelNorm(sum(self.sizes)) if norm is True else nn.Identity()
-        self.unit = norm == "unit"
+        self.norm = ChannelNorm(sum(self.sizes)) if norm else nn.Identity()
         self.delta_proj = nn.Conv2d(4 * rank, 4 * channels, 1, groups=4, bias=False)
         # Mamba's own start remembers up to a thousand tokens, which is many rows of a crop.
         start = initial_scan_parameters((4, channels), state_size, 1.0 if norm else 0.1)
@@ -35,10 +34,6 @@ class Selection(nn.Module):
 
     def forward(self, x: Tensor) -> ScanInputs:
         low_rank, B, C = self.norm(self.x_proj(x)).split(self.sizes, dim=1)
-        if self.unit:
-            B, C = (x.unflatten(1, (4, -1)) for x in (B, C))
-            B, C = (x * torch.rsqrt(x.square().sum(2, keepdim=True) + 1e-4) for x in (B, C))
-            B, C = B.flatten(1, 2), C.flatten(1, 2)
         return ScanInputs(
             u=to_sequences(x).expand(-1, 4, -1, -1),
             delta=to_sequences(self.delta_proj(low_rank), 4),

@@ -14,7 +14,7 @@ from cracklib.options import Count, Fraction, Options
 
 
 class TransMixerOptions(Options):
-    selection_norm: bool | Literal["unit"] = False
+    selection_norm: bool = False
     """Normalise the scan's Δ, B and C, so that it trains at the full rate and becomes selective."""
     input_norm: bool = False
     """Put a BatchNorm before the scan, so that each channel of its input has mean 0."""

@@ -32,8 +32,10 @@ from cracklib.course import grooves
 from cracklib.course.exercises import hidden_attention as exercises
 from cracklib.course.transplant import without_memory
 from cracklib.course.windows import crack_window
+from cracklib.inference import to_batch
 from cracklib.viz import explorers, style
 from cracklib.viz.diagrams import show_diagram
+from cracklib.viz.pictures import paint_outcomes, show_pictures
 
 cracklib.runtime.tune_process()
 style.use_style()
@@ -352,8 +354,8 @@ ticks = [-1, -0.1, -0.01, 0, 0.01, 0.1, 1]
 figure.colorbar(shown, ax=axes, ticks=ticks, format="%g", label="α / largest |α|")
 plt.show()
 
-mean_delta = trace.scan(stage=1).delta.mean((0, 1))  # the explorer's last panel
-assert mean_delta.max() < 1.5 * mean_delta.min()
+deltas = trace.scan(stage=1).delta
+assert (deltas.amax((2, 3)) / deltas.amin((2, 3))).median() > 3
 
 # %% [markdown]
 # A scan that travels *right* has read the rows above the query and the tokens to its left, so that
@@ -363,8 +365,9 @@ assert mean_delta.max() < 1.5 * mean_delta.min()
 # This is nothing like the groove network's single bright spot. The weight lies in bands along the
 # query's own row and column, and fades with distance, whichever way the crack runs. Click on the
 # crack and then on plain surface, and the cross moves with you. Switch the colours to "linear" to
-# see how much of the weight is close by. Read the colour bar of Δ, too. Here it hardly changes from
-# token to token, so this scan is far less selective than the groove network's.
+# see how much of the weight is close by. Then choose one direction and one channel, and read the
+# colour bar of Δ. In most channels it changes severalfold across the tile, so this scan does
+# select. The mean of all channels hides that, since some rise where others fall.
 
 # %% tags=["nbval-ignore-output"]
 explorers.attention(model, tile).set(query=tuple(query))
@@ -448,7 +451,7 @@ plt.show()
 # %% [markdown]
 # The dashed line is the reach of a channel that gives the same weight to all that it has read. Two
 # kinds of channel would make two humps, one near zero and one near that line. Instead, every stage
-# has one heap with no gap in the middle. So channels do differ, but "local" and "global" are the
+# has a broad spread with no gap in it. So channels do differ, but "local" and "global" are the
 # ends of a range, and any cut through it is a choice. The paper reports about as many of each kind
 # in its last layer, and so cuts in the middle. Bear in mind that our last stage has only 4×4 tokens
 # on a tile: there, a memory of 16 steps covers everything.
@@ -546,7 +549,7 @@ figure, axes = plt.subplots(1, 2, figsize=(10, 3), sharey=True)
 for ax, measure in zip(axes, ("reach", "volume"), strict=True):
     for name, stages, shift in (("trained", trained, -0.2), ("untrained", untrained, 0.2)):
         values = [rank_correlation(found["Δ"], found[measure]) for found in stages.values()]
-        assert all((value > 0) == (measure == "volume") for value in values)
+        assert max(values) < -0.7 if measure == "reach" else min(values) < 0 < max(values) < 0.7
         ax.bar_label(ax.bar(np.arange(1, 5) + shift, values, 0.4, label=name), fmt="%+.2f", size=8)
     ax.axhline(0, color="black", lw=0.8)
     ax.set(title=f"Δ against {measure}", xlabel="stage", xticks=range(1, 5), ylim=(-1.2, 1.2))
@@ -555,11 +558,13 @@ axes[0].legend()
 plt.show()
 
 # %% [markdown]
-# Bars above zero are on the paper's side. The left ones point down and the right ones up, so a
-# large Δ picks out channels that are *loud and near*, as our one-tank channel predicted. The
-# untrained network shows the same pattern. It comes from the formula and from how Mamba starts,
-# with the same $A$ in every channel and Δ spread over a factor of a hundred. Training has not
-# reversed it.
+# Bars above zero are on the paper's side. The right ones point both ways, so a large Δ does not
+# reliably mean loud either. Our one-tank channel shows why: its weights $\Delta\,e^{-k\Delta}$ add
+# up to about 1 whatever Δ is. A large Δ only moves that weight to the nearest tokens.
+#
+# The left bars all point far down, in the untrained network too. That comes from the formula and
+# from how a scan starts, with the same $A$ in every channel and Δ spread over a factor of a
+# hundred. Training has not reversed it.
 #
 # So the answer to *does a large Δ mean global?* is no, as far as we can see. This is one small
 # network, from one [seed](../docs/glossary.md#seed), on four small tiles. And we have tested the
@@ -584,7 +589,8 @@ views = {
 figure, axes = plt.subplots(1, 3, figsize=(8, 2.6), sharey=True)
 draw_map(axes[0], tile, "photo")
 for ax, (title, size) in zip(axes[1:], views.items(), strict=True):
-    shown = ax.imshow(size / size.max(), norm="log", vmin=1e-4, extent=(-0.5, 127.5, 127.5, -0.5))
+    share = (size / size.max()).clamp(min=1e-4)  # a log scale has no colour for 0
+    shown = ax.imshow(share, norm="log", vmin=1e-4, extent=(-0.5, 127.5, 127.5, -0.5))
     ax.set(title=title, xlabel="x (pixels)")
 axes[0].set_ylabel("y (pixels)")
 figure.colorbar(shown, ax=axes, label="share of the largest value")
@@ -665,11 +671,29 @@ for name in ("vmamba-baseline", "mixercseg-fast"):
 
 # %% [markdown]
 # Both networks keep most of their score. It can even rise, because the tampering also changes how
-# broadly a mask is drawn. Most crack pixels can be told from close by, and these networks have
-# another way to look around, since each stage works on a smaller map than the last. So a scan *can*
-# use long range, but on these pictures it is not what finds most of the crack. Whether it adds the
-# last few hundredths is a question for networks *trained* with and without it, which [lesson
-# 12](12_ablations.ipynb) takes up.
+# broadly a mask is drawn. Most crack pixels can be told from close by.
+#
+# The middle of a *wide* crack should be the exception. From close by it is only a dark patch, and
+# what makes it a crack is its banks. We draw one, and look at the network's own output, since the
+# smaller copies that `predict` adds would make the crack narrow again.
+
+# %% tags=["nbval-ignore-output"]
+photo, truth = cracklib.data.generate_crack(0, 256, width=40, distractors=False)
+panels, recalls = {"photo": photo}, []
+for title, network in {"as trained": model, "no memory": without_memory(model)}.items():
+    with torch.no_grad():
+        found = network(to_batch(network, photo))[0, 0].numpy() > 0
+    recalls.append(found[truth].mean())
+    panels[f"{title}: {recalls[-1]:.0%} found"] = paint_outcomes(photo, found, truth)
+show_pictures(panels, outcomes=True)
+assert min(recalls) > 0.9
+
+# %% [markdown]
+# Even here, this network finds nearly all of the crack without its memory. It has another way to
+# look around: each stage works on a smaller map than the last, so a 3×3 convolution in stage 4
+# spans about a hundred pixels. So a scan *can* use long range, but on these pictures it is not what
+# finds most of the crack. Whether it adds the last few hundredths is a question for networks
+# *trained* with and without it, which [lesson 12](12_ablations.ipynb) takes up.
 #
 # ## 9. A bridge to Mamba-2 and linear attention
 #
@@ -725,7 +749,7 @@ print("With no leak and Δ = 1, the scan is linear attention.")
 # - The matrix is too large to make, but one row is cheap. In the groove network it points at the
 #   gap.
 # - Reach says how far a channel looks. Our crack network has a range of reaches, and not two kinds.
-# - A large Δ writes more *and* forgets faster. Its channels are loud and near, not global.
+# - A large Δ writes more *and* forgets faster. Its channels are near-sighted, not global.
 # - α describes one scan. It does not explain a prediction.
 # - Without their memory, our crack networks still find most of a crack.
 # - With one leak for a whole head the scan is Mamba-2's, and with no leak it is linear attention.

@@ -462,8 +462,9 @@ exercises.break_even.check(break_even_side)
 # 4. **A detail path.** The head also sees the stem's features at half size, so the crack's rim need
 #    not be guessed from tokens four pixels wide.
 # 5. **A pretrained backbone.** The stem and the halving layers are those of MobileNetV4, a small
-#    network that was first trained on a million everyday photos. With it come a lighter head, and a
-#    norm that gives the scan's $B$ and $C$ length 1 so that its output stays small in training.
+#    network that was first trained on a million everyday photos. To pay for them, the head and the
+#    decoder are lighter, the first two scans keep four states, and Δ is ranked on a sample of the
+#    tokens. Two [norms](../docs/models.md#the-selection-norm) keep the scans steady in training.
 
 # %%
 fast = cracklib.load_model("mixercseg-fast")
@@ -473,11 +474,12 @@ groups = {
     "+ a leaner block": "merge_first expand state_sizes downsampling routing branch_residual",
     "+ width": "stem_widths widths decoder_width",
     "+ detail path": "detail_path bins norm local_norm",
-    "+ pretrained backbone": "backbone selection_norm",
+    "+ pretrained backbone": "backbone state_sizes decoder_width ranking selection_norm input_norm",
 }
-options, totals = {}, []
+from_nothing, options, totals = cracklib.models.model_config("mixercseg-fast"), {}, []
 for names in groups.values():
-    options |= {name: getattr(fast.config, name) for name in names.split()}
+    source = fast.config if "backbone" in names else from_nothing
+    options |= {name: getattr(source, name) for name in names.split()}
     network = cracklib.build_model("mixercseg", **options)
     cost = analysis.count_cost(network, size=256, repeats=0) if options else medium
     totals.append(4 * cost.multiply_adds / 1e9 if options else scaled(cost, 4).sum())

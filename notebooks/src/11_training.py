@@ -563,13 +563,18 @@ for name, values in {"": recipes, **rows}.items():
 #
 # ### Where the default weights come from
 #
-# The network that `load_model()` gives you came from one run of `cracklib.train`, on twelve
-# datasets at once. It differs from your run in three more ways.
+# The network that `load_model()` gives you came from one long run of `cracklib.train` and a short
+# one, on twelve datasets at once. It differs from your run in four more ways.
 #
 # - It did not start from random weights. Its [stem](../docs/glossary.md#stem) and downsampling
 #   layers are MobileNetV4's, which had already learnt edges and textures from ImageNet's photos.
 #   This is called [**pretraining**](../docs/glossary.md#pretraining).
-# - Its scans give B and C a length of 1, so that these two cannot grow.
+# - Its scans have [norms](../docs/models.md#the-selection-norm), which let them learn at the full
+#   rate.
+# - Each dataset was labelled with a brush of its own width. So the loss forgives an error of two
+#   pixels at a label's edge (`slack`), except in DeepCrack, which alone teaches how wide to mark.
+#   The network finds a loophole in that loss, since a dotted line is also within two pixels of
+#   every labelled pixel. The short run, with the ordinary loss, joins the dots.
 # - Its convolutions were trained by the Muon optimiser instead of AdamW.
 #
 # We have no equal run without pretraining, so we cannot say how much that is worth. A checkpoint
@@ -578,10 +583,10 @@ for name, values in {"": recipes, **rows}.items():
 # 15 MB once.
 
 # %%
-shipped = cracklib.load_model().usage.runs[-1]["settings"]
+shipped = cracklib.load_model().usage.runs[0]["settings"]
 assert len([shipped["dataset"], *shipped["mix"]]) == 12
 assert shipped["pretrained"] and shipped["selection_norm"] and shipped["optimizer"] == "muon"
-{name: shipped[name] for name in ("backbone", "pretrained", "selection_norm", "optimizer")}
+{name: shipped[name] for name in ("backbone", "pretrained", "selection_norm", "slack", "optimizer")}
 
 # %% [markdown]
 # ### Running without a browser

@@ -455,7 +455,7 @@ for name, score in mious.items():
 #
 # ### Does a large Δ mean global?
 #
-# [Lesson 04](04_hidden_attention.ipynb) found that a large Δ makes a channel loud and near. Section
+# [Lesson 04](04_hidden_attention.ipynb) found that a large Δ makes a channel near-sighted. Section
 # 2 turned the paper's rule upside down, and **the score moved by about 0.001 mIoU**. That is
 # undecided, but its interval is short: at this budget the rule is worth less than 0.01 over its
 # opposite, where the paper credits TransMixer as a whole with 0.019. Nothing that we measured

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from cracklib import CracklibError, load_model, predict
 from cracklib.blocks.layers import BatchNorm
-from cracklib.data import generate_crack
+from cracklib.data import generate_crack, load_dataset
 from cracklib.models import fold_norms, shipped_models
 from cracklib.ops import use_backend
 from cracklib.studies import load_results
@@ -72,6 +73,7 @@ def test_the_default_model_scores_each_kind_as_recorded(real_data):
     recorded = load_results()["shipped/mixercseg-fast"]["kinds"]["val"]
     assert scores == pytest.approx(recorded, abs=5e-3)
     assert scores["six surfaces"] > 0.65
+    assert scores["DeepCrack, poor light"] > 0.9 * scores["DeepCrack"]
     assert min(score for kind, score in scores.items() if kind.startswith("drawn, ")) >= 0.85
     assert scores["drawn joints"] < 0.02
 
@@ -101,3 +103,13 @@ def test_folding_the_norms_leaves_the_prediction_alone(name):
     fold_norms(model)
     assert not any(isinstance(module, BatchNorm) for module in model.downsampling.modules())
     np.testing.assert_allclose(predict(model, image).probability, before, atol=1e-3)
+
+
+@every_model
+@pytest.mark.slow
+def test_masks_are_lines_and_not_dots(name, real_data):
+    """Scores with a tolerance cannot tell the two apart."""
+    model, samples = load_model(name), load_dataset("masonry").split("val")[::3]
+    masks = [predict(model, sample.load()[0]).mask for sample in samples]
+    pieces = [ndimage.label(mask, np.ones((3, 3)))[1] for mask in masks]
+    assert 0 < np.mean(pieces) < 60

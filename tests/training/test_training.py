@@ -134,6 +134,13 @@ def test_the_best_validation_is_kept_and_the_test_list_is_not_seen(quick, tmp_pa
     assert len(usage.seen) == 8
 
 
+def test_the_last_weights_can_be_kept_instead(quick, tmp_path, monkeypatch):
+    scores = iter([0.2, 0.9, 0.5])
+    monkeypatch.setattr(loop, "strict_scores", lambda *_, **__: {"f1": next(scores)})
+    usage = quick(tmp_path, keep="last").load_model().usage
+    assert usage.runs[-1]["validation"] == {"step": 6, "f1": 0.5}
+
+
 def test_one_seed_gives_one_result(quick, unbroken, tmp_path):
     torch.manual_seed(99)
     assert_same_weights(quick(tmp_path / "same").folder, unbroken.folder)
