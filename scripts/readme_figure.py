@@ -15,7 +15,9 @@ model = cracklib.load_model()
 on_crack = np.argwhere(mask)
 y, x = on_crack[np.linalg.norm(on_crack - 160, axis=1).argmin()]
 attention = np.asarray(cracklib.analysis.hidden_attention(model, image, (y, x), stage=2).picture())
-delta = cracklib.analysis.Trace(model, image).scan(stage=1).delta.log().mean((0, 1))
+deltas = cracklib.analysis.Trace(model, image).scan(stage=1).delta.log().flatten(0, 1).numpy()
+# The channels' mean shows nothing, since some rise on a crack and others fall.
+delta = max(deltas, key=lambda each: np.corrcoef(each.ravel(), mask[2::4, 2::4].ravel())[0, 1])
 top = abs(attention).max()
 
 figure, axes = plt.subplots(1, 4, figsize=(12, 3.35))
@@ -27,7 +29,7 @@ axes[2].plot(x, y, "o", color=style.YELLOW, markeredgecolor="black")
 axes[3].imshow(cracklib.predict(model, image).overlay())
 titles = (
     "A generated crack",
-    "Δ: how much each pixel writes",
+    "Δ of a channel that selects cracks",
     "What one pixel attends to",
     "The network's mask",
 )
