@@ -464,7 +464,7 @@ exercises.break_even.check(break_even_side)
 # 5. **A pretrained backbone.** The stem and the halving layers are those of MobileNetV4, a small
 #    network that was first trained on a million everyday photos. To pay for them, the head and the
 #    decoder are lighter, the first two scans keep four states, and Δ is ranked on a sample of the
-#    tokens. Two [norms](../docs/models.md#the-selection-norm) keep the scans steady in training.
+#    tokens. Two [norms](../docs/models.md) keep the scans steady in training.
 
 # %%
 fast = cracklib.load_model("mixercseg-fast")

@@ -569,7 +569,7 @@ for name, values in {"": recipes, **rows}.items():
 # - It did not start from random weights. Its [stem](../docs/glossary.md#stem) and downsampling
 #   layers are MobileNetV4's, which had already learnt edges and textures from ImageNet's photos.
 #   This is called [**pretraining**](../docs/glossary.md#pretraining).
-# - Its scans have [norms](../docs/models.md#the-selection-norm), which let them learn at the full
+# - Its scans have [norms](../docs/models.md), which let them learn at the full
 #   rate.
 # - Each dataset was labelled with a brush of its own width. So the loss forgives an error of two
 #   pixels at a label's edge (`slack`), except in DeepCrack, which alone teaches how wide to mark.
