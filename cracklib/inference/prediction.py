@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 from PIL import Image
 
 from cracklib.data import Photo, PictureSource, read_photo
 from cracklib.inference.cracks import Crack, list_cracks
 from cracklib.inference.overlays import numbered
-from cracklib.inference.scales import fused_logits
+from cracklib.inference.scales import fused_probability, logits_by_scale
 from cracklib.models import Segmenter
 
 CRACK_COLOUR = np.array([255, 96, 0])
@@ -78,8 +77,8 @@ def predict(
         advance: is told each further share of the work that is done.
     """
     photo = read_photo(image)
-    logits, scale = fused_logits(model, photo.pixels, scale, advance)
-    probability = torch.from_numpy(logits).sigmoid_().numpy()
+    by_scale = logits_by_scale(model, photo.pixels, scale, advance)
+    probability, scale = fused_probability(by_scale, photo.pixels.shape[:2]), max(by_scale)
     if photo.transparent is not None:
         probability[photo.transparent] = 0
     return Prediction(photo.pixels, probability, model.usage.threshold, scale, photo.transparent)

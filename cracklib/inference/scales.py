@@ -83,19 +83,24 @@ def wide_parts(logits: np.ndarray) -> np.ndarray:
     return highest_nearby(lowest)[0].numpy()
 
 
-def fused_logits(
+def logits_by_scale(
     model: Segmenter,
     image: np.ndarray,
     scale: float | None = None,
     advance: Callable[[float], object] | None = None,
-) -> tuple[np.ndarray, float]:
-    """uint8 (H, W, 3) → logits (H, W), and the finest scale that they were found at."""
+) -> dict[float, np.ndarray]:
+    """uint8 (H, W, 3) → the logits of each copy in its pyramid, from the finest down."""
     check_scale(scale)
     photo = Image.fromarray(image)
     scales = pyramid(model, photo, scale)
     copies = [image if each == 1 else zoomed(photo, each) for each in scales]
     del photo  # a large one is worth freeing
-    finest, *coarser = logits_as_seen(model, copies, advance)
+    return dict(zip(scales, logits_as_seen(model, copies, advance), strict=True))
+
+
+def fused_probability(by_scale: dict[float, np.ndarray], size: tuple[int, ...]) -> np.ndarray:
+    """One map of that size. To save memory, it is made in the place of the finest logits."""
+    finest, *coarser = by_scale.values()
     for logits in coarser:
         np.maximum(finest, resize_map(wide_parts(logits), finest.shape), out=finest)
-    return resize_map(finest, image.shape[:2]), scales[0]
+    return torch.from_numpy(resize_map(finest, size)).sigmoid_().numpy()

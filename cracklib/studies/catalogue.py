@@ -23,8 +23,8 @@ def find_study(study: str | Study) -> Study:
 
 def _hfr(table: str, rows: dict[str, Row], seeds: int = 1, **design: Any) -> Study:
     source = f"Published: HFR-Mamba's {table}, IoU on CrackTree200"
-    design |= {"measure": ("strict", "iou"), "comparable": False}  # a smaller network, other data
-    return Study("hfr-mamba-tiny", source, rows, seeds=seeds, **design)
+    design.setdefault("measure", ("strict", "iou"))
+    return Study("hfr-mamba-tiny", source, rows, seeds=seeds, comparable=False, **design)
 
 
 def _mixer(
@@ -40,27 +40,40 @@ def _sweep(option: str, label: str, published: dict[Any, float | None]) -> dict[
 
 _SEGFORMER = {"decoder": "segformer", "decoder_width": 64}
 _PLAIN_CONV = {"edge_conv": False, "gating": False}
-# Twice the preset's steps, since rows that are still gaining fast only show which starts first.
-# With the selection norm, every block learns at the same rate, so the recipe favours none.
-_LONG = {"steps": 3000, "selection_norm": True, "gentle_rate": 1}
+_VMAMBA = {"mixer": "vmamba", "degconv": False, **_SEGFORMER}
+
+# The first four studies' training. Muon on small crops learns most in a minute of a laptop, and
+# with the selection norm every block learns at the same rate, so the recipe favours none.
+MAIN_RECIPE = {
+    "steps": 1000, "crop": 96, "tile": 768, "near_crack": 0.7, "occlude": 0,
+    "optimizer": "muon", "learning_rate": 5e-3, "average": 0.99, "validation_pictures": 4,
+    "selection_norm": True, "gentle_rate": 1,
+}  # fmt: skip
+# MixerCSeg with cheaper attention, norms that suit crops, and a stem that learns sooner.
+LIGHT_MIXERCSEG = {
+    "key_grid": 8, "merge_first": True, "heads": 2, "norm": "batch", "local_norm": "channel",
+    "stem_widths": (16, 16, 16), "downsampling": "conv",
+}  # fmt: skip
+_MIXER_BUDGET = MAIN_RECIPE | LIGHT_MIXERCSEG
 
 STUDIES = {
-    "hfr-components": _hfr("Table 5", seeds=5, budget=_LONG, rows={
+    # In mIoU: a score at one fixed threshold, pooled over the pictures, varies more between seeds.
+    "hfr-components": _hfr("Table 5", seeds=5, budget=MAIN_RECIPE, measure=("paper", "miou"), rows={
         "backbone": Row({"wavelet_branch": False, "decoder": "direct"}, 0.7674),
         "+ wavelet branch": Row({"decoder": "direct"}, 0.7782),
         "+ decoder": Row({"skip": "none", "deep_supervision": False}, 0.7836),
         "+ SPA": Row({"deep_supervision": False}, 0.7902),
         "+ deep supervision": Row({}, 0.7934),
     }),
-    "mixer-components": _mixer("Table 3", seeds=5, budget=_LONG, rows={
-        "VMamba": Row({"mixer": "vmamba", "degconv": False, **_SEGFORMER}, 0.8826),
+    "mixer-components": _mixer("Table 3", seeds=5, budget=_MIXER_BUDGET, rows={
+        "VMamba": Row(_VMAMBA, 0.8826),
         "+ TransMixer": Row({"degconv": False, **_SEGFORMER}, 0.9016),
         "+ DEGConv": Row(_SEGFORMER, 0.9097),
         "+ SRF": Row({}, 0.9151),
     }),
     "delta-split": Study(
         "mixercseg", "Ours: whether the channels of large Δ are the ones for attention",
-        best="largest Δ", budget=_LONG, rows={
+        best="largest Δ", budget=_MIXER_BUDGET, rows={
             "largest Δ": Row({"split_rule": "top"}),
             "smallest Δ": Row({"split_rule": "bottom"}),
             "a random half": Row({"split_rule": "random"}),
@@ -68,11 +81,11 @@ STUDIES = {
     ),
     # Plain VMamba stages: attention would give the other rows a long range of their own.
     "scan": Study(
-        "mixercseg-fast", "Ours: whether the scan earns its place", measure=("strict", "f1"),
-        best="selective scan", budget=_LONG, rows={
-            "selective scan": Row({"mixer": "vmamba"}),
-            "scan without its state": Row({"mixer": "vmamba", "scan": "stateless"}),
-            "convolution in its place": Row({"mixer": "vmamba", "scan": "convolution"}),
+        "mixercseg", "Ours: whether the scan earns its place",
+        best="selective scan", budget=_MIXER_BUDGET, rows={
+            "selective scan": Row(_VMAMBA),
+            "scan without its state": Row({**_VMAMBA, "scan": "stateless"}),
+            "convolution in its place": Row({**_VMAMBA, "scan": "convolution"}),
             "U-Net, equal time": Row({"model": "unet"}, equal_time=True),
         },
     ),

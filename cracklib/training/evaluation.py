@@ -19,7 +19,7 @@ from cracklib.data import (
 )
 from cracklib.errors import CracklibError, unknown
 from cracklib.inference import predict
-from cracklib.inference.scales import check_scale, zoomed
+from cracklib.inference.scales import check_scale, fused_probability, logits_by_scale, zoomed
 from cracklib.inference.tiling import logits_as_seen, resize_map
 from cracklib.metrics import PROTOCOLS, paper_scale, paper_scores, strict_scores
 from cracklib.models import Segmenter
@@ -36,6 +36,10 @@ def _for_paper(model: Segmenter, pair: Pair, scale: float | None = None) -> Pair
     """One pass at one scale, resized as the papers' evaluator does."""
     image, mask = pair
     [logits] = logits_as_seen(model, [zoomed(Image.fromarray(image), scale) if scale else image])
+    return _at_paper_size(logits, mask)
+
+
+def _at_paper_size(logits: np.ndarray, mask: np.ndarray) -> Pair:
     return paper_scale(resize_map(logits, (PAPER_SIZE, PAPER_SIZE))), resize_mask(mask)
 
 
@@ -94,5 +98,10 @@ def both_predictions(
 ) -> Iterator[tuple[Pair, Pair]]:
     """For each sample, what the `strict` protocol scores and what the `paper` one does."""
     _require_unseen(model, {each: fingerprint(each.load()[0]) for each in samples}, split)
-    for pair in (sample.load() for sample in samples):
-        yield _for_strict(model, pair), _for_paper(model, pair)
+    for image, mask in (sample.load() for sample in samples):
+        by_scale = logits_by_scale(model, image)
+        if 1 in by_scale:  # the pyramid has made the paper's one pass already
+            for_paper = _at_paper_size(by_scale[1], mask)
+        else:
+            for_paper = _for_paper(model, (image, mask))
+        yield (fused_probability(by_scale, mask.shape), mask), for_paper
