@@ -86,7 +86,10 @@ STUDIES = {
             "selective scan": Row(_VMAMBA),
             "scan without its state": Row({**_VMAMBA, "scan": "stateless"}),
             "convolution in its place": Row({**_VMAMBA, "scan": "convolution"}),
-            "U-Net, equal time": Row({"model": "unet"}, equal_time=True),
+            # At half its usual widths, a step takes about as long as one of the first row.
+            "U-Net, equal time": Row(
+                {"model": "unet", "widths": (8, 16, 32, 64, 64)}, equal_time=True
+            ),
         },
     ),
     "leaky-split": Study(
