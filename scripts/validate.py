@@ -108,6 +108,7 @@ def kinds(split: str) -> Iterator[tuple[str, str, list[Pair]]]:
     deepcrack, walls = pairs("deepcrack"), pairs("walls", "more-walls")
     yield "DeepCrack", "f1", deepcrack
     some = deepcrack[:: len(deepcrack) // 36]
+    yield "DeepCrack, centre lines", "cldice", some  # a dotted mask has a good F1 at 2 pixels
     yield "DeepCrack, half size", "f1", [_halved(*pair) for pair in some]
     yield "DeepCrack, close up", "f1", [_close_up(*pair) for pair in some]
     changed = [
@@ -134,9 +135,8 @@ def validate(model: Segmenter, split: str = "val", worst: Path | None = None) ->
     results = {}
     for kind, measure, pairs in kinds(split):
         predicted = [(predict(model, image).probability, mask) for image, mask in pairs]
-        scores = strict_scores(
-            predicted, model.usage.threshold, shape_scores=measure == "f1_tolerant"
-        )
+        of_shape = measure in ("f1_tolerant", "cldice")
+        scores = strict_scores(predicted, model.usage.threshold, shape_scores=of_shape)
         results[kind] = 1 - scores["accuracy"] if measure == "marked" else scores[measure]
         if worst:
             found = [probability > model.usage.threshold for probability, _ in predicted]

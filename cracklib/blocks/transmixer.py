@@ -3,7 +3,6 @@
 from typing import Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from cracklib.blocks.attention import SelfAttention
@@ -174,10 +173,11 @@ class TransMixer(SS2D):
     @torch.no_grad()
     def _step_sizes(self, inputs: ScanInputs, height: int, width: int) -> Tensor:
         """Δ as a map (b, 4 · inner, h, w). A sample is every fourth row and column of it."""
-        raw = to_picture(inputs.delta, height, width)
         if self.options.ranking == "sample":
-            raw = raw[:, :, ::4, ::4]
-        return F.softplus(raw + inputs.delta_bias.view(-1, 1, 1))
+            sample = to_picture(inputs.delta, height, width)[:, :, ::4, ::4]
+            inputs = inputs._replace(delta=to_sequences(sample, 4))
+            height, width = sample.shape[2:]
+        return to_picture(inputs.step_sizes(), height, width)
 
     def mix(self, y: Tensor, delta: Tensor) -> Tensor:
         """The scan's output (b, c, h, w), and its Δ or a sample of it → (b, c, h, w)."""

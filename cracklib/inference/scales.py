@@ -11,12 +11,12 @@ from itertools import pairwise
 import numpy as np
 import torch
 from PIL import Image
-from torch import nn
 
 from cracklib.data import MAX_PIXELS
 from cracklib.errors import CracklibError
 from cracklib.inference.tiling import logits_as_seen, resize_map
 from cracklib.models import Segmenter
+from cracklib.ops.morphology import highest_nearby, lowest_nearby
 
 FACTORS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 SHORTEST_SIDE = 256  # the finest copy is not shrunk below this
@@ -78,9 +78,8 @@ def pyramid(model: Segmenter, photo: Image.Image, scale: float | None = None) ->
 
 def wide_parts(logits: np.ndarray) -> np.ndarray:
     """A grey opening: a pixel keeps its logit only if a whole square around or beside it agrees."""
-    highest_nearby = nn.MaxPool2d(WIDE, stride=1, padding=WIDE // 2)
-    lowest = -highest_nearby(-torch.from_numpy(logits)[None])
-    return highest_nearby(lowest)[0].numpy()
+    lowest = lowest_nearby(torch.from_numpy(logits)[None], WIDE // 2)
+    return highest_nearby(lowest, WIDE // 2)[0].numpy()
 
 
 def logits_by_scale(

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cracklib.errors import CracklibError
+from cracklib.ops.morphology import highest_nearby, lowest_nearby
 from cracklib.runtime.processes import sum_over_processes
 
 
@@ -56,17 +57,11 @@ def forgive_brush(logits: Tensor, masks: Tensor, slack: int) -> Tensor:
 
     Labellers use brushes of different widths. A labelled pixel is content if a crack is found
     nearby, and its unlabelled neighbour if background is. So such labels teach where cracks are,
-    and leave it to exact labels to teach how wide they are. A dotted line is forgiven too, so a
-    network that can draw one must end its training without this.
+    and leave it to exact labels to teach how wide they are.
     """
-
-    def highest_nearby(x: Tensor) -> Tensor:
-        side = 2 * slack + 1
-        along_rows = F.max_pool2d(x, (1, side), 1, (0, slack))
-        return F.max_pool2d(along_rows, (side, 1), 1, (slack, 0))
-
-    beside_label = torch.where(highest_nearby(masks) > 0.5, -highest_nearby(-logits), logits)
-    return torch.where(masks > 0.5, highest_nearby(logits), beside_label)
+    is_near_label = highest_nearby(masks, slack) > 0.5
+    beside_label = torch.where(is_near_label, lowest_nearby(logits, slack), logits)
+    return torch.where(masks > 0.5, highest_nearby(logits, slack), beside_label)
 
 
 def side_loss(logits: Tensor, masks: Tensor) -> Tensor:

@@ -84,6 +84,10 @@ class Recipe(Options):
     def total_steps(self, pictures: int) -> int:
         return math.ceil(self.epochs * pictures / self.batch_size) if self.epochs else self.steps
 
+    def has_slack_at(self, step: int, steps: int) -> bool:
+        """Slack forgives a dotted line too. The last quarter of a run joins the dots without it."""
+        return self.slack > 0 and step < 0.75 * steps
+
     def rate_at(self, step: int, steps: int) -> float:
         done = min(step / steps, 1)  # timing a very short plan runs past its end
         decay = {

@@ -72,11 +72,11 @@ def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
 
 @torch.enable_grad()  # a notebook may have switched gradients off
 def compute_gradients(
-    model: nn.Module, recipe: Recipe, images: Tensor, masks: Tensor, mixed_in: Tensor | None = None
+    model: nn.Module, recipe: Recipe, images: Tensor, masks: Tensor, has_slack: Tensor | None = None
 ) -> Tensor:
     """Leave clipped gradients in the weights. Returns the loss, and their norm before clipping.
 
-    `mixed_in` (b,) is True for the crops that come from a dataset of `recipe.mix`.
+    `has_slack` (b,) is True for the crops whose labels may be off by `recipe.slack` pixels.
     """
     device = images.device
     bfloat16 = recipe.precision == "bfloat16" or (
@@ -84,9 +84,9 @@ def compute_gradients(
     )
     with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
         outputs = model(images, side_outputs=True)
-    if recipe.slack and mixed_in is not None:
+    if recipe.slack and has_slack is not None:
         forgiven = forgive_brush(outputs[0], masks, recipe.slack)
-        outputs[0] = torch.where(mixed_in[:, None, None, None], forgiven, outputs[0])
+        outputs[0] = torch.where(has_slack[:, None, None, None], forgiven, outputs[0])
     loss = segmentation_loss(
         outputs, masks, recipe.bce, recipe.dice, recipe.sides,
         recipe.squared_dice, recipe.crop_dice, recipe.misses,
@@ -139,7 +139,8 @@ class Trainer:
 
         def load(step: int) -> Sequence[Tensor]:
             mixed_in = torch.tensor(plan.batches.sources_of(step, rank, world)) > 0
-            return *plan.batches.batch(step, rank, world), mixed_in
+            has_slack = mixed_in & recipe.has_slack_at(step, plan.steps)
+            return *plan.batches.batch(step, rank, world), has_slack
 
         self._load: Callable[[int], Sequence[Tensor]] = load
         self._gradients: Callable[..., Tensor] = partial(compute_gradients, network, recipe)

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from cracklib.data import Batches, GeneratedSample
-from cracklib.training import Recipe, segmentation_loss
+from cracklib.training import Recipe, plan_training, segmentation_loss
 from cracklib.training.losses import forgive_brush
-from cracklib.training.trainer import compute_gradients
+from cracklib.training.trainer import Trainer, compute_gradients
 
 
 def stripe(left, right):
@@ -47,6 +47,17 @@ def test_the_main_datasets_labels_stay_exact():
 
     assert loss(False) == loss(True, slack=0) == segmentation_loss(TooThin().logits, LABEL) > 1
     assert loss(True) < 0.01
+
+
+def test_the_last_quarter_of_a_run_has_no_slack():
+    """Otherwise a network would end by drawing dotted lines, which slack forgives."""
+
+    def loss(step, slack):
+        settings = {"steps": 8, "crop": 48, "widths": (4,), "mix": {"generated": 1}}
+        return Trainer(plan_training("unet", slack=slack, **settings)).step(step)
+
+    assert loss(5, slack=2) != loss(5, slack=0)
+    assert loss(6, slack=2) == loss(6, slack=0)
 
 
 def test_each_crop_is_traced_to_its_source():
