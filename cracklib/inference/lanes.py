@@ -4,6 +4,7 @@ These networks are hundreds of small operations, which threads share badly: two 
 pass are about 1.4 times as fast as one. Each further pass would add its own memory, so two it is.
 """
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +17,7 @@ from cracklib.models import OwnNetwork, Segmenter
 from cracklib.ops.scan.backends import choose_backend, use_backend
 
 LANES = 2
+THREAD_NAME = "cracklib-lane"
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
@@ -30,11 +32,12 @@ def _can_be_shared(model: Segmenter) -> bool:
 def two_lanes(model: Segmenter, wanted: bool = True) -> Iterator[Map]:
     """Gives a `map` for work that runs `model`. It keeps the order, and reads one item ahead."""
     threads = torch.get_num_threads()
-    if not (wanted and threads >= LANES and _can_be_shared(model)):
+    is_in_lane = threading.current_thread().name.startswith(THREAD_NAME)
+    if is_in_lane or not (wanted and threads >= LANES and _can_be_shared(model)):
         yield map
         return
     backend = choose_backend(torch.device("cpu"), training=False)  # new threads would not know it
-    pool = ThreadPoolExecutor(LANES)
+    pool = ThreadPoolExecutor(LANES, THREAD_NAME)
 
     def map_in_lanes(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         begun: deque[Future[Any]] = deque()

@@ -4,7 +4,10 @@ import csv
 import hashlib
 import io
 import os
+from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
@@ -12,10 +15,13 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from cracklib import data
 from cracklib.data.pictures import MASK_ENDING, OVERLAY_ENDING, SIGNATURE, signature_in
 from cracklib.errors import CracklibError
 from cracklib.files import write_atomically
 from cracklib.inference.cracks import Crack
+from cracklib.inference.inputs import ONE_PICTURES_TROUBLE, Outcome, Page
+from cracklib.inference.prediction import Prediction
 from cracklib.spreadsheets import ENCODING, as_text, write_csv
 
 LONGEST_JPEG_SIDE = 65_500
@@ -102,3 +108,46 @@ class CrackTable:
 def _rounded(value: float, digits: int) -> float:
     rounded = float(f"{value:.{digits}g}")
     return int(rounded) if rounded.is_integer() else rounded
+
+
+@dataclass
+class Writer:
+    folder: Path
+    pictures: dict[Path, Path]
+    table: CrackTable | None
+    mm_per_pixel: float | None
+    labelme: bool
+
+    def __post_init__(self) -> None:
+        self.names = Counter(self.pictures.values())
+        self.stems = Counter(map(_plain_stem, self.pictures.values()))
+
+    def write(self, page: Page, result: Prediction) -> Outcome:
+        try:
+            self._write(page, result)
+        except ONE_PICTURES_TROUBLE as error:
+            return page.failure(error)
+        return Outcome(page.path, "done")
+
+    def _write(self, page: Page, result: Prediction) -> None:
+        folder, signature = self.folder / page.name.parent, signature_of(page.path)
+        folder.mkdir(parents=True, exist_ok=True)
+        has_namesake = self.stems[_plain_stem(page.name)] > 1
+        stem = free_stem(page.path, page.number, folder, has_namesake)
+        overlay = folder / f"{stem}{OVERLAY_ENDING}"
+        with ThreadPoolExecutor(1) as beside:  # after the last picture, a second core is idle
+            mask = folder / f"{stem}{MASK_ENDING}"
+            saved = beside.submit(write_mask, mask, result.mask, signature)
+            cracks = result.cracks(self.mm_per_pixel) if self.table else []
+            write_overlay(overlay, result.overlay(cracks), signature)
+            saved.result()
+        if self.table:
+            name = page.name if self.names[page.name] == 1 else page.path
+            self.table.enter(page.called(name), overlay, cracks)
+        if self.labelme:
+            photo = result.image if page.number else page.path
+            data.write_labelme(folder / f"{stem}.json", photo, result.mask)
+
+
+def _plain_stem(name: Path) -> str:
+    return str(name.parent / name.stem).casefold()  # Windows and macOS ignore case

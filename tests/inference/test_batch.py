@@ -10,7 +10,7 @@ from PIL import Image
 from cracklib import CracklibError, build_model, predict
 from cracklib.cli import main
 from cracklib.data import load_dataset
-from cracklib.inference import batch, outputs, predict_files
+from cracklib.inference import batch, inputs, outputs, predict_files
 
 
 @pytest.fixture(scope="module")
@@ -135,7 +135,7 @@ def test_reading_and_writing_overlap_the_network(run, photo, monkeypatch):
 
         monkeypatch.setattr(owner, name, waiting)
 
-    meet_at_call(batch, "count_pages", 3)
+    meet_at_call(inputs, "count_pages", 3)
     meet_at_call(batch, "predict", 2)
     meet_at_call(outputs, "write_overlay", 1)
     for name in "abc":

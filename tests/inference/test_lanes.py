@@ -82,6 +82,18 @@ def test_an_interrupt_drops_the_work_that_has_not_begun(meeting_model):
     assert 1 <= len(done) <= 3
 
 
+def test_a_lane_opens_no_lanes_of_its_own(meeting_model):
+    def opens_lanes(_):
+        with two_lanes(meeting_model) as inner_map:
+            return inner_map is not map
+
+    torch.set_num_threads(4)
+    with two_lanes(meeting_model) as map_in_lanes:
+        nested = list(map_in_lanes(opens_lanes, range(3)))
+    torch.set_num_threads(2)
+    assert nested == [False] * 3
+
+
 def test_half_precision_stays_in_the_callers_thread(meeting_model):
     with two_lanes(meeting_model.half()) as map_in_lanes:
         threads = set(map_in_lanes(lambda _: threading.current_thread(), range(4)))
