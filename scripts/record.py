@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("--run", help="the run's folder")
     parser.add_argument("--test", nargs="+", default=[], metavar=REQUEST)
     parser.add_argument("--ship", action="store_true", help="store float16 weights in data/weights")
-    parser.add_argument("--kinds", action="store_true", help="add the scores of scripts.validate")
+    parser.add_argument("--kinds", nargs="+", metavar="SPLIT", help="add scripts.validate's scores")
     parser.add_argument("--scan", action="store_true", help="add those of scripts.scan_use")
     options = parser.parse_args()
     runtime.tune_process()
@@ -70,7 +70,7 @@ def main() -> None:
     result["tests"] = [score(model, *request) for request in requests]
     print(*result["tests"], sep="\n")
     if options.kinds:
-        result["kinds"] = {split: validate(model, split) for split in ("val", "test")}
+        result["kinds"] = {split: validate(model, split) for split in options.kinds}
     if options.scan:
         result["scan"] = scan_use(model, "test")
     folder = paths.RESULTS / ("shipped" if is_shipped else "runs")
