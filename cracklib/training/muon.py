@@ -4,21 +4,24 @@ A gradient is mostly a few strong directions. Rare ones, such as those that hair
 are learnt sooner if all get the same length.
 """
 
+from collections import defaultdict
+from typing import cast
+
 import torch
 from torch import Tensor
 
 MOMENTUM = 0.9
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring every singular value close to 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
-    x = matrix / (matrix.norm() + 1e-12)
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """(n, rows, columns). Five Newton-Schulz steps bring every singular value close to 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
+    x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = x @ x.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        x = torch.addmm(x, polynomial, x, beta=3.4445)
+        gram = x @ x.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        x = torch.baddbmm(x, polynomial, x, beta=3.4445)
     return x
 
 
@@ -34,17 +37,26 @@ class Muon(torch.optim.AdamW):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            by_shape = defaultdict(list)  # these move together, in far fewer operations
             for weight in filter(is_matrix, group["params"]):
                 if weight.grad is not None:
-                    self._move(weight, weight.grad, group["lr"], group["weight_decay"])
-                    weight.grad = None  # so that AdamW passes it over
+                    by_shape[weight.shape].append(weight)
+            for weights in by_shape.values():
+                self._move(weights, group["lr"], group["weight_decay"])
         super().step()
 
-    def _move(self, weight: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
-        state = self.state[weight]
-        if not state:
-            state.update(step=torch.zeros(()), velocity=torch.zeros_like(weight))
-        ahead = gradient.lerp(state["velocity"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM)  # Nesterov
-        matrix = orthogonalised(ahead.flatten(1))
-        size = 0.2 * max(matrix.shape) ** 0.5  # as large as AdamW's steps, so one rate serves both
-        weight.mul_(1 - rate * decay).sub_(matrix.reshape(weight.shape), alpha=rate * size)
+    def _move(self, weights: list[Tensor], rate: float | Tensor, decay: float) -> None:
+        gradients, velocities = [], []
+        for weight in weights:
+            state = self.state[weight]
+            if not state:
+                state.update(step=torch.zeros(()), velocity=torch.zeros_like(weight))
+            velocities.append(state["velocity"])
+            gradients.append(cast(Tensor, weight.grad))
+            weight.grad = None  # so that AdamW passes it over
+        torch._foreach_lerp_(velocities, gradients, 1 - MOMENTUM)
+        ahead = torch.stack(torch._foreach_lerp(gradients, velocities, MOMENTUM))  # Nesterov
+        matrices = orthogonalised(ahead.flatten(2))
+        size = 0.2 * max(matrices.shape[1:]) ** 0.5  # that of AdamW's steps: one rate serves both
+        torch._foreach_mul_(weights, 1 - rate * decay)
+        torch._foreach_sub_(weights, (rate * size * matrices).reshape(ahead.shape).unbind())

@@ -59,7 +59,8 @@ def test_the_unet_gets_the_same_start():
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
 def test_a_step_has_about_one_length_in_every_direction(shape):
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
-    step = orthogonalised(left * torch.logspace(0, -2, 8) @ right)
+    matrix = left * torch.logspace(0, -2, 8) @ right
+    step, _ = orthogonalised(torch.stack([matrix, 1000 * matrix.flip(0)]))
     lengths = (left.T @ step @ right.T).diagonal()
     assert lengths.min() > 0.6
     assert lengths.max() < 1.3
