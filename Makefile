@@ -1,5 +1,5 @@
 # Every target first makes .venv, with nothing but Python.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 
@@ -33,18 +33,18 @@ site: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
-		"This needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null
+
+.venv/installed: pyproject.toml .python-version
+	@$(PYTHON) $(IS_NEW_ENOUGH) || { \
+		echo "This needs Python 3.14. If it has another name: make PYTHON=/path/to/python"; exit 1; }
 	@$(PYTHON) -c 'import platform, sys; sys.exit(0 if (sys.platform, platform.machine()) != \
-		("darwin", "x86_64") else "PyTorch 2.8 has no build for Intel Macs. Use Colab or another " \
-		"computer. On Apple silicon, use an arm64 Python.")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-# On Linux, PyPI's torch brings gigabytes of CUDA. With no NVIDIA GPU, look for a CPU build: first
-# where pip is set up to look, then at PyTorch. Failing both, the last step takes PyPI's.
+		("darwin", "x86_64") else "PyTorch has no build for Intel Macs. Use another computer. " \
+		"On Apple silicon, use an arm64 Python.")'
+	test -x $(BIN)/pip && $(BIN)/python $(IS_NEW_ENOUGH) || $(PYTHON) -m venv --clear .venv
+# On Linux, PyPI's torch brings gigabytes of CUDA. With no NVIDIA GPU, first look for a CPU build.
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1 && ! $(PIP) show -q torch 2>/dev/null; then \
-		$(PIP) install torch==2.13.0+cpu 2>/dev/null \
-		|| $(PIP) install torch --index-url https://download.pytorch.org/whl/cpu \
+		$(PIP) install torch --retries 1 --index-url https://download.pytorch.org/whl/cpu \
 		|| echo "Found no CPU build of torch. Taking the larger one from PyPI."; \
 	fi
 	$(PIP) install --editable '.[test]'

@@ -3,33 +3,33 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11
-  - pytorch>=2.8 # conda picks a CUDA build only where there is an NVIDIA GPU
-  - accelerate>=1.10
-  - anywidget>=0.9
+  - python=3.14
+  - pytorch>=2.14 # conda picks a CUDA build only where there is an NVIDIA GPU
+  - accelerate>=1.13
+  - anywidget>=0.11
   - einops>=0.8
-  - filelock>=3.13
+  - filelock>=4.2
   - ipywidgets>=8.1
-  - joblib>=1.4
-  - jupyterlab>=4.2
-  - matplotlib-base>=3.9
-  - numba>=0.61
-  - numpy>=2.0
-  - papermill>=2.6
-  - pillow>=11.3
-  - platformdirs>=4.0
-  - pooch>=1.8
-  - psutil>=5.9
-  - pycocotools>=2.0.8
-  - pydantic>=2.7
-  - pywavelets>=1.6
-  - pyyaml>=6
-  - safetensors>=0.5
-  - scikit-image>=0.25
-  - scipy>=1.13
-  - tifffile>=2024.8
-  - tqdm>=4.66
+  - joblib>=1.6
+  - jupyterlab>=4.6
+  - matplotlib-base>=3.11
+  - numba>=0.68
+  - numpy>=2.5
+  - papermill>=2.7
+  - pillow>=12.3
+  - platformdirs>=4.13
+  - pooch>=1.9
+  - psutil>=7.2
+  - pycocotools>=2.0.11
+  - pydantic>=2.14
+  - pywavelets>=1.10
+  - pyyaml>=6.0
+  - safetensors>=0.8
+  - scikit-image>=0.26
+  - scipy>=1.18
+  - tifffile>=2026.9
+  - tqdm>=4.70
   - pip
   - pip:
-      - pi-heif>=1.0
+      - pi-heif>=1.4
       - --editable .[test]

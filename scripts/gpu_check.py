@@ -73,7 +73,7 @@ def install(package: Path, work: Path, variables: dict[str, str]) -> None:
 
 
 def unpack_for_one_card(archive: Path, work: Path, capability: tuple[int, int]) -> Path:
-    """As published, each package compiles its kernels for about nine kinds of card."""
+    """As published, each package compiles for about nine kinds of card, and in too old a C++."""
     folder = work / archive.name.removesuffix(".tar.gz")
     shutil.rmtree(folder, ignore_errors=True)
     with tarfile.open(archive) as opened:
@@ -83,7 +83,8 @@ def unpack_for_one_card(archive: Path, work: Path, capability: tuple[int, int]) 
     if "+ cc_flag" not in text:
         raise SystemExit(f"{archive.name} lists its cards in a way that this script does not know.")
     flags = ["-gencode", f"arch=compute_{card},code=sm_{card}"]
-    setup.write_text(text.replace("+ cc_flag", f"+ {flags}"), encoding="utf-8")
+    text = text.replace("+ cc_flag", f"+ {flags}").replace("-std=c++17", "-std=c++20")
+    setup.write_text(text, encoding="utf-8")
     return folder
 
 

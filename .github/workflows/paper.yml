@@ -37,7 +37,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make install
       - run: .venv/bin/cracklib doctor
       - run: .venv/bin/cracklib data fetch "$DATASET"

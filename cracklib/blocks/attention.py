@@ -1,5 +1,7 @@
 """Multi-head self-attention over the pixels of a feature map."""
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -8,8 +10,9 @@ from cracklib.blocks.layers import Probe, pointwise
 from cracklib.ops import to_picture, to_sequences
 
 
-def _averaging_matrix(size: int, regions: int, like: Tensor) -> Tensor:
+def _averaging_matrix(size: int, grid: int, like: Tensor) -> Tensor:
     """(regions, size): row i averages the pixels that the i-th of the equal regions touches."""
+    regions = cast(int, torch.sym_min(size, grid))  # `min`, in a form that a compiler can follow
     region = torch.arange(regions, device=like.device)[:, None]
     pixel = torch.arange(size, device=like.device)
     ends_after_start = (pixel + 1) * regions > region * size
@@ -26,8 +29,7 @@ def average_regions(x: Tensor, grid: int) -> Tensor:
     b, c, h, w = x.shape
     if h % grid == 0 and w % grid == 0:
         return F.avg_pool2d(x, (h // grid, w // grid))
-    down = _averaging_matrix(h, torch.sym_min(h, grid), x)
-    across = _averaging_matrix(w, torch.sym_min(w, grid), x)
+    down, across = _averaging_matrix(h, grid, x), _averaging_matrix(w, grid, x)
     rows = down.expand(b, -1, -1) @ x.permute(0, 2, 3, 1).reshape(b, h, w * c)
     regions = across @ rows.unflatten(2, (w, c))
     return regions.permute(0, 3, 1, 2)

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 from torch import nn
@@ -12,8 +11,6 @@ from cracklib.course.exercises import Answer, Exercise, Verdict
 from cracklib.inference import predict
 from cracklib.models import Segmenter
 from cracklib.viz.pictures import show_pictures
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def try_in_network(
@@ -53,7 +50,7 @@ def try_in_network(
     return verdict
 
 
-def without_memory(network: Network) -> Network:
+def without_memory[Network: nn.Module](network: Network) -> Network:
     """A copy with the same weights, in which every scan gives only its shortcut, D·u."""
     twin = copy.deepcopy(network)
     for block in [module for module in twin.modules() if isinstance(module, SS2D)]:

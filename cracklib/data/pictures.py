@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -37,7 +37,7 @@ class Photo:
     """True where the file has no picture, (H, W). None if it has no such pixel."""
 
 
-PictureSource: TypeAlias = "PictureFile | Image.Image | np.ndarray | Tensor | Photo"
+type PictureSource = PictureFile | Image.Image | np.ndarray | Tensor | Photo
 
 
 def read_picture(source: PictureSource) -> np.ndarray:

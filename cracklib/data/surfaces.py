@@ -118,7 +118,7 @@ def add_distractors(rng: np.random.Generator, surface: Surface, kind: str) -> Su
     if kind == "asphalt" and rng.random() < 0.2:
         stripe = ramp(rng.uniform(10, 24) - np.abs(_across_line(rng, shape) + rough), 0, 2)
         stripe *= 0.85 * ramp(clouds(rng, shape, 20) + relief + 0.5 * rough, -1.2, 1.2)
-        colour = colour + stripe * (_paint(rng, 0.76, rng.choice([0.02, 0.25])) - colour)
+        colour = colour + stripe * (_paint(rng, 0.76, float(rng.choice([0.02, 0.25]))) - colour)
     return colour, relief
 
 

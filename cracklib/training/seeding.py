@@ -5,7 +5,6 @@ layer changes every later one. Here the stream starts afresh for each weight, fr
 """
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import torch
 from torch import nn
@@ -14,10 +13,10 @@ from torch.nn.modules.module import register_module_parameter_registration_hook 
 from cracklib.models import unwrapped
 from cracklib.training.identity import digest
 
-Network = TypeVar("Network", bound=nn.Module)
 
-
-def build_seeded(build: Callable[[], Network], seed: int, by_layer: bool = False) -> Network:
+def build_seeded[Network: nn.Module](
+    build: Callable[[], Network], seed: int, by_layer: bool = False
+) -> Network:
     """What `build` gives for this seed. The caller's own random numbers are left as they were."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)

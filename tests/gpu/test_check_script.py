@@ -42,9 +42,9 @@ def test_a_step_out_of_time_is_tried_again_and_a_failure_stops_only_what_needs_i
 
 
 def test_a_package_is_set_to_build_for_one_card(tmp_path):
-    (tmp_path / "setup.py").write_text("cc_flag = ['every card']\nflags = ['-O3'] + cc_flag\n")
+    (tmp_path / "setup.py").write_text("cc_flag = ['every card']\nflags = ['-std=c++17'] + cc_flag")
     with tarfile.open(tmp_path / "kernels-1.0.tar.gz", "w:gz") as archive:
         archive.add(tmp_path / "setup.py", "kernels-1.0/setup.py")
     folder = script.unpack_for_one_card(tmp_path / "kernels-1.0.tar.gz", tmp_path, (9, 0))
     flags = runpy.run_path(str(folder / "setup.py"))["flags"]
-    assert flags == ["-O3", "-gencode", "arch=compute_90,code=sm_90"]
+    assert flags == ["-std=c++20", "-gencode", "arch=compute_90,code=sm_90"]

@@ -79,9 +79,9 @@ def pooled_f1(pairs: Pairs) -> float:
     found = marked = labelled = 0
     for probability, mask in pairs:
         predicted = probability > 0.5
-        found += (predicted & mask).sum()
-        marked += predicted.sum()
-        labelled += mask.sum()
+        found += int((predicted & mask).sum())
+        marked += int(predicted.sum())
+        labelled += int(mask.sum())
     return 2 * found / (marked + labelled) if marked + labelled else 1.0
 
 

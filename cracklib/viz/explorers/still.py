@@ -37,7 +37,7 @@ def _colour_bar(pen: ImageDraw.ImageDraw, panel: Panel, left: int, top: int, wid
     if 1.5 * max(map(_font().getlength, ticks)) + 4 > width / (len(ticks) - 1):
         ticks = [ticks[0], ticks[len(ticks) // 2], ticks[-1]]  # all of them would overlap
     for share, tick in zip(np.linspace(0, 1, len(ticks)), ticks, strict=True):
-        anchor = {0: "la", 1: "ra"}.get(share, "ma")
+        anchor = {0.0: "la", 1.0: "ra"}.get(share, "ma")
         pen.text((left + share * width, top + 11), tick, "black", _font(), anchor)
 
 
