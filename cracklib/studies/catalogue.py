@@ -92,6 +92,17 @@ STUDIES = {
             ),
         },
     ),
+    # Have 1,000 steps brought out the gain of a whole table, or only who starts fastest?
+    "longer-hfr": _hfr(
+        "Table 5", budget=MAIN_RECIPE | {"steps": 3000}, measure=("paper", "miou"), rows={
+            "backbone": Row({"wavelet_branch": False, "decoder": "direct"}, 0.7674),
+            "all four parts": Row({}, 0.7934),
+        },
+    ),
+    "longer-mixer": _mixer("Table 3", budget=_MIXER_BUDGET | {"steps": 3000}, rows={
+        "VMamba": Row(_VMAMBA, 0.8826),
+        "all three parts": Row({}, 0.9151),
+    }),
     "leaky-split": Study(
         "mixercseg-fast", "Ours: what other crops of the test photos add in training",
         measure=("strict", "f1"), rows={
