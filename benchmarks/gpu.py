@@ -122,34 +122,22 @@ def compare_models(
     print(f"\nThe best is {best:.0f}. The target for hfr-mamba at 400² is {WANTED_PICTURES}.")
 
 
-def step_seconds(trainers: list[Trainer], budget: float) -> float:
-    """For each step of each trainer, when they go side by side as the rows of a study do."""
+def step_seconds(trainer: Trainer, budget: float) -> float:
     steps = count()
-    for trainer in trainers:
-        trainer.loader = trainers[0].loader
-
-    def one_step_each() -> None:
-        step = next(steps)
-        for trainer in trainers:
-            trainer.start(step)
-        for trainer in trainers:
-            trainer.finish()
-
-    one_step_each()  # with the two that `seconds` leaves out, this gets past the recording
-    return seconds(one_step_each, trainers[0].device, budget) / len(trainers)
+    trainer.step(
+        next(steps)
+    )  # with the two that `seconds` leaves out, this gets past the recording
+    return seconds(lambda: trainer.step(next(steps)), trainer.device, budget)
 
 
 def compare_steps(toy: bool) -> None:
     title = "A training step of the laptop preset, loading included, milliseconds"
-    print_header(title, "model", "launched one by one", "replayed", "five runs side by side")
+    print_header(title, "model", "launched one by one", "replayed", "ratio")
     for name in ["unet"] if toy else ["mixercseg-fast", "mixercseg", "hfr-mamba-tiny", "hfr-mamba"]:
-        times = []
-        for replay, runs in [(False, 1), (True, 1), (True, 5)]:
-            plans = [plan_training(name, preset="smoke" if toy else "laptop") for _ in range(runs)]
-            few = plans[0].dataset.split("train")[:2]  # so that drawing them is not timed
-            plans[0].batches.sources = [(few, Fraction(1))]
-            times.append(step_seconds([Trainer(plan, replay) for plan in plans], 0 if toy else 1))
-        print_row(name, *(f"{t * 1e3:.1f}" for t in times))
+        plan = plan_training(name, "generated", "smoke" if toy else "laptop")
+        plan.batches.sources = [(plan.dataset.split("train")[:8], Fraction(1))]  # drawn only once
+        times = [step_seconds(Trainer(plan, replay), 0 if toy else 0.5) for replay in (False, True)]
+        print_row(name, *(f"{t * 1e3:.1f}" for t in times), f"{times[0] / times[1]:.1f}×")
 
 
 def describe(device: torch.device) -> str:

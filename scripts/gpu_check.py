@@ -51,8 +51,6 @@ def plan_steps(sources: Path, work: Path, toy: bool) -> dict[str, Step]:
     lesson: Command = [*cracklib, "run", "11", "--out", work]
     for name, value in {"model": model, "dataset": dataset, "preset": preset, "out": run}.items():
         lesson += ["-p", name, str(value)]
-    if not toy:  # in float32, torch has no fast kernel for attention among 16,384 tokens
-        lesson += ["-p", "settings", '{"precision": "bfloat16"}']
     score: Command = [*cracklib, "evaluate", "--model", run, "--dataset", dataset]
     score += ["--split=test", "--protocol=paper", "--json"]
     return {

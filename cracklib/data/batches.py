@@ -4,7 +4,7 @@ A resumed run therefore needs no saved loader, and several processes can each cu
 """
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -52,11 +52,6 @@ class Batches:
         self.augmentation, self.seed = augmentation, seed % 2**64
         self._cache: dict[Sample, tuple[np.ndarray, np.ndarray]] = {}
         self._free_bytes = cache_bytes
-
-    def identity(self) -> Hashable:
-        """Equal for two of these that give the same batches."""
-        sources = tuple((tuple(samples), weight) for samples, weight in self.sources)
-        return sources, self.batch_size, self.crop, self.resize, self.augmentation, self.seed
 
     def batch(self, step: int, rank: int = 0, world: int = 1) -> tuple["Tensor", "Tensor"]:
         """Images (B, 3, S, S) in [0, 1] and masks (B, 1, S, S), for process `rank` of `world`."""

@@ -30,11 +30,6 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def is_recording(x: torch.Tensor) -> bool:
-    """Is the work on x being recorded as a CUDA graph? Its values cannot be read meanwhile."""
-    return x.is_cuda and torch.cuda.is_current_stream_capturing()
-
-
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Random numbers on the CPU or a CUDA GPU follow `seed`. Afterwards the caller's go on."""

@@ -1,27 +1,21 @@
 """A study's output folder, which several processes may share."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
 from functools import cache
 from os import PathLike
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from cracklib.data import Sample
 from cracklib.runtime import default_device
-from cracklib.runtime.memory import total_memory
 from cracklib.studies.design import Result
 from cracklib.studies.planning import Experiment
 from cracklib.studies.results import load_result, load_results, save_result
 from cracklib.studies.scoring import score_model
 from cracklib.training import Plan
 from cracklib.training.identity import Settings, digest, run_name, same_run
-from cracklib.training.loop import run_plan, run_plans
+from cracklib.training.loop import run_plan
 from cracklib.training.runs import find_run_folder
-from cracklib.training.trainer import step_bytes
-
-SHARE_OF_CARD = 0.3  # for what backward passes keep; a recorded step needs about twice that
 
 
 class StudyFolder:
@@ -47,23 +41,6 @@ class StudyFolder:
                 scores = score_model(run.load_model().to(default_device()), samples, self.split)
                 save_result(path, {**run.summary(), **scores, "scored_on": scored_on})
         return load_result(path)
-
-    def train_side_by_side(self, plans: Iterable[Plan]) -> None:
-        """Train at once those that have no result, are nobody else's, and fit in the memory."""
-        room, chosen = SHARE_OF_CARD * total_memory(default_device()), {}
-        with ExitStack() as locks:
-            for plan in plans:
-                plan.dataset.split(self.split)  # a missing list fails before the training
-                folder = find_run_folder(self.root / "runs", plan.settings)
-                if folder in chosen or self._find(plan.settings, plan):
-                    continue
-                plan.model.to(default_device())
-                if (needed := step_bytes(plan)) < room:
-                    with suppress(Timeout):
-                        locks.enter_context(self._lock(folder.name).acquire(blocking=False))
-                        chosen[folder], room = plan, room - needed
-            if chosen:
-                run_plans(chosen, progress=self.progress)
 
     def unpaired_results(self, plans: dict[str, Plan]) -> dict[str, Result]:
         """One seed's stored runs that were not seeded by layer, as version 0.1 made them.

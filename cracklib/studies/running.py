@@ -8,7 +8,6 @@ from typing import Any
 from filelock import Timeout
 
 from cracklib.errors import CracklibError
-from cracklib.runtime import default_device
 from cracklib.studies.catalogue import find_study
 from cracklib.studies.design import Results, Study
 from cracklib.studies.folders import StudyFolder
@@ -43,8 +42,6 @@ def ablate(
     for seed in range(experiment.seeds):  # so that a whole table comes early
         plans = {row: experiment.plan(row, seed, steps.get(row)) for row in rows}
         unpaired = folder.unpaired_results(plans)
-        if default_device().type == "cuda" and not unpaired:
-            folder.train_side_by_side(plans.values())
         for row in rows:
             plan = plans.pop(row)  # a trained plan holds its pictures, so none is kept
             try:

@@ -3,11 +3,11 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from accelerate.utils import broadcast_object_list
 from tqdm.auto import tqdm
@@ -19,7 +19,6 @@ from cracklib.models import Segmenter, save_model
 from cracklib.models.checkpoints import BEST
 from cracklib.runtime.interrupts import Interrupted, interrupts_deferred
 from cracklib.training.evaluation import probabilities
-from cracklib.training.feeding import Loader
 from cracklib.training.identity import same_run
 from cracklib.training.origin import describe_origin
 from cracklib.training.plan import Plan, plan_training
@@ -27,11 +26,6 @@ from cracklib.training.runs import START_AGAIN, Run, claim_folder, load_run
 from cracklib.training.trainer import Trainer
 
 SAVE_EVERY = 60  # seconds: the most that a crash can cost
-
-
-class Job(NamedTuple):
-    trainer: Trainer
-    run: Run
 
 
 def train(
@@ -71,53 +65,33 @@ def run_plan(
     callback: Callable[[Run], object] | None = None,
     progress: bool = True,
 ) -> Run:
-    [run] = run_plans({out: plan}, numbered, callback, progress)
-    return run
-
-
-def run_plans(
-    plans: Mapping[Path, Plan],
-    numbered: bool = False,
-    callback: Callable[[Run], object] | None = None,
-    progress: bool = True,
-) -> list[Run]:
-    """Train each plan into its folder, all side by side. One small network leaves a GPU idle."""
-    trainers = [Trainer(plan) for plan in plans.values()]
-    loaders: dict[Hashable, Loader] = {}
-    for trainer in trainers:
-        trainer.loader = loaders.setdefault(trainer.plan.batches.identity(), trainer.loader)
-    processes = trainers[0].processes
-    leads = processes.is_main_process  # only one process validates and writes
+    trainer = Trainer(plan)
+    leads = trainer.processes.is_main_process  # only one process validates and writes
     with ExitStack() as stack:
-        jobs = []
-        for out, trainer in zip(plans, trainers, strict=True):
-            claim = claim_folder(out, trainer.plan.settings, numbered)
-            [folder] = broadcast_object_list([stack.enter_context(claim) if leads else None])
-            run = Run(folder, trainer.plan.settings, trainer.plan.steps)
-            run.restore_state(trainer)
-            jobs.append(Job(trainer, run))
-        processes.wait_for_everyone()
+        claim = claim_folder(out, plan.settings, numbered)
+        [folder] = broadcast_object_list([stack.enter_context(claim) if leads else None])
+        run = Run(folder, plan.settings, plan.steps)
+        run.restore_state(trainer)
+        trainer.processes.wait_for_everyone()
         if leads:
-            for trainer, run in jobs:
-                _require_best(trainer, run)
-                if run.step < run.steps:
-                    run.origin = describe_origin(trainer.device, processes.num_processes)
-                run.write_record()
+            _require_best(trainer, run)
+            if run.step < run.steps:
+                run.origin = describe_origin(trainer.device, trainer.processes.num_processes)
+            run.write_record()
             if progress:
-                _say_how_read(trainers[0].plan.dataset)
-            _lead(jobs, callback, progress)
+                _say_how_read(plan.dataset)
+            _lead(trainer, run, callback, progress)
         else:
-            while due := _furthest_behind(jobs):
-                _take_steps(due)
-        processes.wait_for_everyone()
-    for _, run in jobs:
-        if leads and run.best["step"] == 0:
-            logging.getLogger("cracklib").warning(
-                "Nothing beat the starting weights (validation F1 %.3f), so those were kept. "
-                "Try a lower learning_rate, more steps or more photos.",
-                run.best["f1"],
-            )
-    return [run for _, run in jobs]
+            while run.step < run.steps:
+                run.losses.append(trainer.step(run.step))
+        trainer.processes.wait_for_everyone()
+    if leads and run.best["step"] == 0:
+        logging.getLogger("cracklib").warning(
+            "Nothing beat the starting weights (validation F1 %.3f), so those were kept. "
+            "Try a lower learning_rate, more steps or more photos.",
+            run.best["f1"],
+        )
+    return run
 
 
 def _say_how_read(dataset: Dataset) -> None:
@@ -127,67 +101,41 @@ def _say_how_read(dataset: Dataset) -> None:
             print(sentence, file=sys.stderr)
 
 
-def _furthest_behind(jobs: list[Job]) -> list[Job]:
-    """Runs that were resumed at different steps catch up, so that they can share their batches."""
-    unfinished = [job for job in jobs if job.run.step < job.run.steps]
-    lowest = min((run.step for _, run in unfinished), default=0)
-    return [job for job in unfinished if job.run.step == lowest]
-
-
-def _take_steps(jobs: list[Job]) -> None:
-    for trainer, run in jobs:
-        trainer.start(run.step)
-    for trainer, run in jobs:
-        run.losses.append(trainer.finish())
-
-
-def _lead(jobs: list[Job], callback: Callable[[Run], object] | None, progress: bool) -> None:
+def _lead(
+    trainer: Trainer, run: Run, callback: Callable[[Run], object] | None, progress: bool
+) -> None:
     """Take the steps that are left, and validate and save on the way."""
     bar = tqdm(
-        desc="Training", total=sum(run.steps for _, run in jobs), unit="step", mininterval=1,
-        initial=sum(run.step for _, run in jobs), disable=not progress,
+        desc="Training", total=run.steps, initial=run.step, unit="step", mininterval=1,
+        disable=not progress,
     )  # fmt: skip
-    counted = time.monotonic()
-    saved = {run.folder: counted for _, run in jobs}
-
-    def save(trainer: Trainer, run: Run) -> None:
-        run.save_state(trainer)
-        saved[run.folder] = time.monotonic()
-
+    saved = time.monotonic()
+    started = saved - run.seconds
     is_between_steps = True
     try:
-        for trainer, run in jobs:
-            if _validate_if_due(trainer, run):  # the start, or one that an interrupt cut short
-                save(trainer, run)
-        while due := _furthest_behind(jobs):
+        if _validate_if_due(trainer, run):  # the start, or one that an interrupt cut short
+            run.save_state(trainer)
+        while run.step < run.steps:
             with interrupts_deferred():
                 is_between_steps = False
-                _take_steps(due)
+                run.losses.append(trainer.step(run.step))
                 is_between_steps = True
-            validated = [run.folder for trainer, run in due if _validate_if_due(trainer, run)]
-            before, counted = counted, time.monotonic()
-            for trainer, run in due:
-                run.seconds += counted - before
-                if run.folder in validated:
-                    f1 = run.validations[-1]["f1"]
-                    bar.set_postfix_str(f"validation F1 {f1:.3f}", refresh=False)
-                if run.folder in validated or counted > saved[run.folder] + SAVE_EVERY:
-                    save(trainer, run)
-                bar.update()
-                if callback:
-                    callback(run)
+            if validated := _validate_if_due(trainer, run):
+                bar.set_postfix_str(f"validation F1 {run.validations[-1]['f1']:.3f}", refresh=False)
+            run.seconds = time.monotonic() - started
+            if validated or time.monotonic() > saved + SAVE_EVERY:
+                run.save_state(trainer)
+                saved = time.monotonic()
+            bar.update()
+            if callback:
+                callback(run)
     except KeyboardInterrupt:
         if is_between_steps:  # a second interrupt may have left half of the weights updated
             with interrupts_deferred():
-                for job in jobs:
-                    save(*job)
-        kept = (
-            f"Step {load_run(run.folder).step} of {run.steps} is saved in {run.folder}."
-            for _, run in jobs
-        )
+                run.save_state(trainer)
         raise Interrupted(
-            f"Training was interrupted. {' '.join(kept)} To go on, run the same command or cell "
-            "again."
+            f"Training was interrupted. Step {load_run(run.folder).step} of {run.steps} is saved "
+            f"in {run.folder}. To go on, run the same command or cell again."
         ) from None
     finally:
         bar.close()

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from cracklib.errors import CracklibError
 from cracklib.ops.morphology import highest_nearby, lowest_nearby
-from cracklib.runtime.devices import is_recording
 from cracklib.runtime.processes import sum_over_processes
 
 
@@ -18,7 +17,8 @@ def _checked(masks: Tensor, logits: Tensor) -> Tensor:
         raise CracklibError(
             f"The masks need the logits' shape {tuple(logits.shape)}, not {tuple(masks.shape)}."
         )
-    if not is_recording(masks) and not ((masks >= 0) & (masks <= 1)).all():
+    is_recording = masks.is_cuda and torch.cuda.is_current_stream_capturing()  # it cannot look
+    if not is_recording and not ((masks >= 0) & (masks <= 1)).all():
         raise CracklibError(
             f"Masks hold 0 to 1, but these hold {masks.min():g} to {masks.max():g}. "
             "If 255 marks the cracks, pass `masks == 255`."

@@ -45,7 +45,7 @@ class Muon(torch.optim.AdamW):
                 self._move(weights, group["lr"], group["weight_decay"])
         super().step()
 
-    def _move(self, weights: list[Tensor], rate: float | Tensor, decay: float) -> None:
+    def _move(self, weights: list[Tensor], rate: float, decay: float) -> None:
         gradients, velocities = [], []
         for weight in weights:
             state = self.state[weight]

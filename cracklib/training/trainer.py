@@ -4,8 +4,7 @@ import copy
 import math
 import timeit
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -15,17 +14,16 @@ import torch
 from accelerate import PartialState
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
-from torch.optim import Optimizer
 
 from cracklib.blocks import SPA, DEGConv, ResidualBlock, SnakeConv
 from cracklib.errors import CracklibError
 from cracklib.models import OwnNetwork, unwrapped
 from cracklib.runtime import default_device, gains_from_bfloat16
-from cracklib.runtime.devices import is_recording, seeded
+from cracklib.runtime.devices import seeded
 from cracklib.runtime.memory import total_memory
 from cracklib.runtime.processes import sum_over_processes
 from cracklib.training.evaluation import probabilities
-from cracklib.training.feeding import Loader, Replay, loading_processes
+from cracklib.training.feeding import ReadAhead, Replay
 from cracklib.training.identity import digest
 from cracklib.training.losses import forgive_brush, segmentation_loss
 from cracklib.training.muon import Muon
@@ -55,7 +53,7 @@ def rate_shares(model: nn.Module, recipe: Recipe) -> dict[nn.Parameter, float]:
     return shares
 
 
-def make_optimizer(model: nn.Module, recipe: Recipe) -> Optimizer:
+def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     """AdamW (with no weight decay, Adam) or Muon. Each group has a `share` of the learning rate."""
     shares, groups = rate_shares(model, recipe), defaultdict(list)
     for name, parameter in model.named_parameters():
@@ -101,39 +99,19 @@ def compute_gradients(
     return torch.stack([loss.detach(), norm])
 
 
-def learn(
-    model: nn.Module, optimizer: Optimizer, recipe: Recipe, rate: float | Tensor, *batch: Tensor
-) -> Tensor:
-    """Move the weights once. Returns the loss, and the norm of the gradients."""
-    loss_and_norm = compute_gradients(model, recipe, *batch)
-    for group in optimizer.param_groups:
-        group["lr"] = group["share"] * rate
-        group["capturable"] = is_recording(loss_and_norm)  # torch refuses to record it otherwise
-    optimizer.step()
-    return loss_and_norm
-
-
-def _crop_size(plan: Plan) -> tuple[int, ...]:
-    side = plan.recipe.crop or plan.recipe.resize
-    return (side, side) if side else plan.batches.sample_at(0).load()[1].shape
-
-
-def step_bytes(plan: Plan) -> float:
-    """The least memory that a step on the whole batch needs."""
-    recipe = plan.recipe
-    each = bytes_per_pixel(plan.model, lambda trial, *data: compute_gradients(trial, recipe, *data))
-    return recipe.batch_size * math.prod(_crop_size(plan)) * each
-
-
-def _require_room(plan: Plan, processes: int, device: torch.device) -> None:
+def _require_room(model: nn.Module, plan: Plan, processes: int, device: torch.device) -> None:
     """Refuse a batch that cannot fit. The system would end the process without a word."""
-    pictures, (height, width) = plan.recipe.batch_size, _crop_size(plan)
-    if pictures // processes * height * width > MODEST_BATCH:
-        needed, room = step_bytes(plan) / processes, total_memory(device)
-        if needed > room:
+    recipe = plan.recipe
+    side = recipe.crop or recipe.resize
+    height, width = (side, side) if side else plan.batches.sample_at(0).load()[1].shape
+    pixels = recipe.batch_size // processes * height * width
+    if pixels > MODEST_BATCH:
+        each = bytes_per_pixel(model, lambda trial, *data: compute_gradients(trial, recipe, *data))
+        if pixels * each > total_memory(device):
             raise CracklibError(
-                f"A batch of {pictures} pictures of {width}×{height} needs over "
-                f"{needed / 1e9:,.0f} GB, and there are {room / 1e9:.0f}. Lower batch_size or crop."
+                f"A batch of {recipe.batch_size} pictures of {width}×{height} needs over "
+                f"{pixels * each / 1e9:,.0f} GB, and there are {total_memory(device) / 1e9:.0f}. "
+                "Lower batch_size or crop."
             )
 
 
@@ -147,7 +125,7 @@ class Trainer:
         rank, world = self.processes.process_index, self.processes.num_processes
         self.device = self.processes.device if world > 1 else default_device()
         self.model = plan.model.to(self.device).train()
-        _require_room(plan, world, self.device)
+        _require_room(self.model, plan, world, self.device)
 
         is_own = isinstance(self.model, OwnNetwork)
         network: Any = self.model
@@ -159,56 +137,41 @@ class Trainer:
         self.optimizer = make_optimizer(self.model, recipe)
         self._averaged, self._latest = _floats(self.average), _floats(self.model)
 
-        self.loader = Loader(plan.batches, loading_processes(self.device), rank, world)
-        self._learn: Callable[..., Tensor] = partial(learn, network, self.optimizer, recipe)
-        self._stream = None
-        # A recording needs fixed shapes, and code that is known never to wait for the GPU.
-        can_record = (recipe.crop or recipe.resize) and not (is_own or recipe.compile)
-        if replay and can_record and self.device.type == "cuda" and world == 1:
-            self._learn, self._stream = Replay(self._learn), torch.cuda.Stream()
+        def load(step: int) -> Sequence[Tensor]:
+            mixed_in = torch.tensor(plan.batches.sources_of(step, rank, world)) > 0
+            has_slack = mixed_in & recipe.has_slack_at(step, plan.steps)
+            return *plan.batches.batch(step, rank, world), has_slack
+
+        self._load: Callable[[int], Sequence[Tensor]] = load
+        self._gradients: Callable[..., Tensor] = partial(compute_gradients, network, recipe)
+        if self.device.type == "cuda":
+            self._load = ReadAhead(self._load)
+            # A recording needs fixed shapes, and code that is known never to wait for the GPU.
+            can_record = (recipe.crop or recipe.resize) and not (is_own or recipe.compile)
+            if replay and world == 1 and can_record:
+                self._gradients = Replay(self._gradients)
 
     def step(self, step: int) -> float:
         """Train on the batch of this step, and return its loss."""
-        self.start(step)
-        return self.finish()
-
-    def start(self, step: int) -> None:
-        """A GPU works on after this returns, so other trainers can start their steps meanwhile."""
-        recipe, steps = self.plan.recipe, self.plan.steps
-        images, masks, is_mixed_in = self.loader(step)
-        has_slack = is_mixed_in & recipe.has_slack_at(step, steps)
-        with self._on_own_stream(), seeded(self._seed_at(step), self.device):
-            batch = [x.to(self.device, non_blocking=True) for x in (images, masks, has_slack)]
-            rate = recipe.rate_at(step, steps)
-            # A recording would keep a plain number for ever, but it reads a tensor anew.
-            given = rate if self._stream is None else torch.full((), rate, device=self.device)
-            self._under_way = step, self._learn(given, *batch)
-            self.update_average(step)
-
-    def update_average(self, step: int) -> None:
-        if self.plan.recipe.average:
+        recipe = self.plan.recipe
+        batch = [x.to(self.device, non_blocking=True) for x in self._load(step)]
+        with seeded(self._seed_at(step), self.device):
+            loss_and_norm = self._gradients(*batch)
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["share"] * recipe.rate_at(step, self.plan.steps)
+        self.optimizer.step()
+        if recipe.average:
             # A short memory at first, so that the random start is soon forgotten.
-            decay = min(self.plan.recipe.average, step / (step + 9))
+            decay = min(recipe.average, step / (step + 9))
             torch._foreach_lerp_(self._averaged, self._latest, 1 - decay)
-
-    def finish(self) -> float:
-        """Wait for the step that was started, and return its loss."""
-        step, loss_and_norm = self._under_way
-        with self._on_own_stream():
-            loss, norm = sum_over_processes(loss_and_norm).tolist()
+        # Reading a value waits for the GPU, so it comes last.
+        loss, norm = sum_over_processes(loss_and_norm).tolist()
         if not math.isfinite(loss + norm):
             raise CracklibError(
                 f"The loss or its gradient is not finite at step {step + 1}. The last checkpoint "
                 "is intact. Try a lower learning_rate, or precision=float32."
             )
         return loss / self.processes.num_processes
-
-    def _on_own_stream(self) -> AbstractContextManager:
-        """A GPU runs the work of different streams at the same time."""
-        if self._stream is None:
-            return nullcontext()
-        self._stream.wait_stream(torch.cuda.current_stream())
-        return torch.cuda.stream(self._stream)
 
     def _seed_at(self, step: int) -> int:
         """For dropout and the like, so that a resumed run draws what an unbroken one would."""

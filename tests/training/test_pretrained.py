@@ -1,5 +1,6 @@
 """Starting from ImageNet weights, and the optimiser that the default model is trained with."""
 
+import copy
 import subprocess
 import sys
 from pathlib import Path
@@ -74,3 +75,17 @@ def test_muon_moves_matrices_and_biases_to_their_target():
         (layer(x) - target(x)).square().mean().backward()
         optimizer.step()
     torch.testing.assert_close(layer.state_dict(), target.state_dict(), atol=0.03, rtol=0)
+
+
+def test_muon_moves_each_of_several_alike_matrices_as_it_would_alone():
+    def moved(layers):
+        optimizer = Muon(nn.ModuleList(layers).parameters(), lr=0.02, weight_decay=0.1)
+        for _ in range(3):
+            for layer in layers:
+                layer.weight.grad = layer.weight.detach().sin() * layer.bias[0].item()
+            optimizer.step()
+        return [layer.weight for layer in layers]
+
+    layers = [nn.Conv2d(8, 16, 3).to(memory_format=torch.channels_last) for _ in range(3)]
+    alone = [moved([copy.deepcopy(layer)])[0] for layer in layers]
+    torch.testing.assert_close(moved(layers), alone)
