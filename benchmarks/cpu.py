@@ -107,7 +107,7 @@ def predict() -> None:
     for size in [(512, 512), (731, 1283)]:
         picture = generate_crack(1, size)[0]
         works = [partial(cracklib.predict, model, picture) for model in models.values()]
-        stick, *times = side_by_side(peers.yardstick(False), *works, rounds=3)
+        stick, *times = side_by_side(peers.yardstick(False), *works, rounds=9)
         for name, ours in zip(models, times, strict=True):
             ratio = f"{stick / ours:.1f}×" if size == (512, 512) else ""
             print_row(name, f"{size[1]}×{size[0]}", ms(ours), ms(stick), ratio)

@@ -83,13 +83,14 @@ def scan_table(results: dict[str, Result]) -> str:
 def pages() -> dict[Path, str]:
     shipped, runs = (load_results(paths.RESULTS / kind) for kind in ("shipped", "runs"))
     results = {f"[**{name}**](../data/weights/{name}.md)": shipped[name] for name in shipped} | runs
-    kinds = shipped[DEFAULT_MODEL]["kinds"]
+    default, unet = (shipped[name]["kinds"] for name in (DEFAULT_MODEL, "unet"))
+    kinds = {"Validation": default["val"], "Test": default["test"], "U-Net, test": unet["test"]}
     page = filled(
         "results.md",
         deepcrack=ranking(results, "deepcrack", "strict"),
         deepcrack_712=ranking(results, "deepcrack-712", "paper"),
         crackmap_712=ranking(results, "crackmap-712", "paper"),
-        kinds=kinds_table({"Validation": kinds["val"], "Test": kinds["test"]}),
+        kinds=kinds_table(kinds),
         scans=scan_table(results),
         studies=summary(),
     )

@@ -1,4 +1,4 @@
-"""Write the recorded part of docs/studies.md: python -m scripts.write_studies"""
+"""Write docs/study-results.md: python -m scripts.write_studies"""
 
 from collections import Counter
 from pathlib import Path
@@ -20,8 +20,14 @@ from cracklib.studies.tables import claim_in_words
 from scripts.describe import budget
 from scripts.record_studies import GROOVES, MAIN
 
-PAGE = Path(__file__).parents[1] / "docs" / "studies.md"
-MARK = "<!-- The rest is written by `python -m scripts.write_studies`. -->\n"
+PAGE = Path(__file__).parents[1] / "docs" / "study-results.md"
+OPENING = """# Study results
+
+This page is written from `data/results/studies` by `python -m scripts.write_studies`.
+[Studies](studies.md) explains the method, and how these runs were made. A budget is steps ×
+pictures a step × crop size. A row's ± is the standard deviation over its seeds. The seconds come
+from busy machines, so they are rough.
+"""
 
 
 def summary() -> str:
@@ -30,52 +36,49 @@ def summary() -> str:
     claims = [(name, claim) for name in MAIN for claim in judge(name, recorded[name])]
     rows = [
         [
-            f"[{name}](studies.md#{name})",
+            f"[{name}](study-results.md#{name})",
             claim_in_words(claim),
             "" if claim.published_gap is None else f"{claim.published_gap:+.3f}",
-            f"{claim.gap:+.3f} ± {claim.margin:.3f}",
+            f"{claim.gap:+.4f} ± {claim.margin:.4f}",
             verdict_in_words(claim),
         ]
         for name, claim in claims
     ]
     verdicts = Counter(claim.verdict for _, claim in claims).most_common()
-    tally = " and ".join(f"{count} are {verdict}" for verdict, count in verdicts)
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts)
     seeds = min(len(claim.gaps) for _, claim in claims)
     steps = min(runs[0]["steps"] for name in MAIN for runs in recorded[name].values())
     return (
-        f"Each row of these ablations was trained with {seeds} seeds for {steps:,} steps, far less "
-        f"than in either paper. Of the {len(claims)} claims, {tally}. An undecided claim is one "
-        "that our runs can neither confirm nor refute.\n\n"
+        f"Each row of these ablations was trained with {seeds} seeds for {steps:,} steps, on a "
+        "lighter network and for far less time than in its paper. The verdicts on the "
+        f"{len(claims)} claims are: {tally}. An undecided claim is one that our runs can neither "
+        "confirm nor refute.\n\n"
         f"{table(['Study', 'Claim', 'Published gap', 'Our gap', 'Verdict'], rows)}\n\n"
-        "Gaps are in mIoU, but in crack IoU for HFR-Mamba, whose published gaps come from a larger "
-        "network on other data. [Studies](studies.md) has the method and all other tables.\n"
+        "Our gaps are in mIoU. HFR-Mamba's published ones are in crack IoU, on other data. A "
+        "[fourth study](study-results.md#scan) trains a network with and without its scan's state, "
+        "and finds no gain from it. [Studies](studies.md) has the method and its limits.\n"
     )
 
 
 def page() -> str:
     recorded = recorded_studies()
     grooves = load_results(paths.RESULTS / "studies")[GROOVES]["rows"]
-    sections = {
-        name: _section(name, design, recorded.get(name)) for name, design in STUDIES.items()
-    }
+    sections = {name: _section(name, design, recorded[name]) for name, design in STUDIES.items()}
     screenings = [name for name, design in STUDIES.items() if design.seeds == 1]
     parts = [
-        PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK,
-        "## Recorded studies\n",
+        OPENING,
+        "## Studies\n",
         *(text for name, text in sections.items() if name not in screenings),
         f"### {GROOVES}\n\nLesson 03's network and puzzle; {_hardware(grooves)}.\n"
         f"{study_table(GROOVE_STUDY, grooves)}\n",
-        "## Recorded screenings\n\nOnly a row with several seeds shows a standard deviation.\n",
+        "## Screenings\n",
         *(sections[name] for name in screenings),
     ]
     return "\n".join(parts)
 
 
-def _section(name: str, design: Study, results: Results | None) -> str:
+def _section(name: str, design: Study, results: Results) -> str:
     heading = f"### {name}\n\n`{design.model}` on {design.dataset}"
-    if results is None:
-        rows = "; ".join(design.rows)
-        return f"{heading}. {design.source}. It has not been run yet. Its rows are: {rows}.\n"
     budgets = " and ".join(dict.fromkeys(budget(runs[0]) for runs in results.values()))
     return f"{heading}; {budgets}; {_hardware(results)}.\n{study_table(name, results)}\n"
 

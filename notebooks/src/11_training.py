@@ -31,6 +31,7 @@ from cracklib import course, metrics, training
 from cracklib.course.exercises import training as exercises
 from cracklib.course.windows import crack_window
 from cracklib.data import NO_AUGMENTATION, Augmentation, Batches
+from cracklib.studies import load_results
 from cracklib.viz import style
 from cracklib.viz.curves import LiveCurves
 from cracklib.viz.pictures import paint_outcomes, show_pictures
@@ -347,12 +348,13 @@ print("Our loop and the package's agree.")
 
 # %% [markdown]
 # Here is the package's step, in two halves: the gradients, then the update. You have written all of
-# it, except for five things.
+# it, except for six things.
 #
 # - It can compute in the faster bfloat16 format.
 # - It can share a batch among several GPUs.
 # - It seeds each step, so that layers which draw random numbers survive an interruption too.
 # - It stops if the loss is no longer a number.
+# - It can forgive labels that were drawn too wide or too narrow (`slack`, in section 9).
 # - It can give a layer only a share of the learning rate, which we switched off with `gentle_rate`.
 #   A scan multiplies four learnt numbers, Δ, B, C and its input, so in a long run at the full rate
 #   its output can grow a thousandfold.
@@ -577,16 +579,46 @@ for name, values in {"": recipes, **rows}.items():
 #   every labelled pixel. The short run, with the ordinary loss, joins the dots.
 # - Its convolutions were trained by the Muon optimiser instead of AdamW.
 #
-# We have no equal run without pretraining, so we cannot say how much that is worth. A checkpoint
-# remembers its run, and `data/weights/mixercseg-fast.md` gives the whole command. To start from
-# ImageNet yourself, put `"backbone": "mobilenet", "pretrained": True` in `settings`; that downloads
-# 15 MB once.
+# A checkpoint remembers its run, and `data/weights/mixercseg-fast.md` gives the whole command.
 
 # %%
 shipped = cracklib.load_model().usage.runs[0]["settings"]
 assert len([shipped["dataset"], *shipped["mix"]]) == 12
 assert shipped["pretrained"] and shipped["selection_norm"] and shipped["optimizer"] == "muon"
 {name: shipped[name] for name in ("backbone", "pretrained", "selection_norm", "slack", "optimizer")}
+
+# %% [markdown]
+# What is the pretraining worth? We trained that network twice for 1,000 steps, on the same batches,
+# once from ImageNet weights and once from random ones. These are its validation scores on several
+# kinds of picture.
+
+# %%
+recorded = load_results()
+pretrained, scratch = (
+    recorded[f"runs/short-{start}"]["kinds"]["val"] for start in ("pretrained", "from-scratch")
+)
+print(f"{'':42}ImageNet  random")
+for kind, meaning in {
+    "DeepCrack": "F1",
+    "DeepCrack, poor light": "F1",
+    "CrackMap": "F1, a set it never saw",
+    "road": "F1",
+    "drawn, stairs": "recall",
+    "sound walls": "share wrongly marked",
+    "drawn joints": "share wrongly marked",
+}.items():
+    print(f"{f'{kind} ({meaning})':42}{pretrained[kind]:8.4f}{scratch[kind]:8.4f}")
+assert scratch["drawn joints"] > 10 * pretrained["drawn joints"]
+assert scratch["drawn, stairs"] > pretrained["drawn, stairs"]
+
+# %% [markdown]
+# The largest gain is in knowing what is *not* a crack. The network that started from nothing marks
+# over ten times as much of the joints between tiles. It marks dark lines more readily altogether,
+# so it also finds more of the faint cracks in roads and of those that run in steps. This is one
+# seed and a short run, so trust only the large differences.
+#
+# To start from ImageNet yourself, put `"backbone": "mobilenet", "pretrained": True` in `settings`.
+# That downloads 15 MB once.
 
 # %% [markdown]
 # ### Running without a browser

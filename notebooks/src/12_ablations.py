@@ -33,22 +33,24 @@ data = course.lesson_dataset()
 # %%
 recorded = studies.recorded_studies()
 titles = {
-    "hfr-components": "HFR-Mamba's parts (IoU)",
-    "mixer-components": "MixerCSeg's parts (mIoU)",
-    "delta-split": "Who gets attention (mIoU)",
+    "hfr-components": "HFR-Mamba's parts",
+    "mixer-components": "MixerCSeg's parts",
+    "delta-split": "Who gets attention",
 }
 main = {name: studies.judge(name, recorded[name]) for name in titles}
-show_claims({titles[name]: claims for name, claims in main.items()})
+show_claims({titles[name]: claims for name, claims in main.items()}, measure="mIoU")
 
 # %% [markdown]
 # This is a **forest plot**. Each line is a **claim** that one network beats another. The diamond is
 # the gap in the paper, the dot is the gap that we measured, and the bar holds the gaps that our
 # runs cannot rule out. The last two lines are questions of our own, so they have no diamond.
 #
-# Every bar crosses zero, and every diamond lies on its bar. So **with three seeds, all nine claims
-# are undecided**: we have neither confirmed the papers nor refuted them. HFR-Mamba's wavelet branch
-# and decoder gained with every seed, and TransMixer lost with two of three, but three seeds can do
-# that by luck.
+# With five seeds, **three of the nine claims are decided**. SPA helps HFR-Mamba. TransMixer and SRF
+# gain less here than MixerCSeg's paper reports, and may gain nothing: their diamonds lie to the
+# right of their bars.
+#
+# The other six are undecided. All four parts of HFR-Mamba gained with every seed, by about 0.005
+# each, but three of those bars still reach zero.
 #
 # The bars are what the papers' tables leave out. In this lesson you will learn to draw them:
 #
@@ -140,13 +142,14 @@ show_study("delta-split", recorded["delta-split"])
 scores = studies.row_scores("delta-split", recorded["delta-split"])
 largest, smallest = np.array(scores["largest Δ"]), np.array(scores["smallest Δ"])
 gaps = largest - smallest
-print(f"Standard deviation of a row: {largest.std(ddof=1):.4f} and {smallest.std(ddof=1):.4f}")
-print(f"Standard deviation of their gap, seed by seed: {gaps.std(ddof=1):.4f}")
+unpaired = np.hypot(largest.std(ddof=1), smallest.std(ddof=1))
+print(f"Standard deviation of the gap, if each row had luck of its own: {unpaired:.4f}")
+print(f"Standard deviation of the gap, seed by seed:                    {gaps.std(ddof=1):.4f}")
 
 # %% [markdown]
-# The lines lie far apart and are nearly level: a lucky seed is lucky for every row. So subtract
-# *within* each seed, and the shared luck cancels. The **standard deviation**, the typical distance
-# of a value from the mean, falls to about a quarter. Rows that share their luck are **paired**.
+# A seed that is lucky for one row tends to be lucky for the next. So subtract *within* each seed,
+# and the shared luck cancels. The **standard deviation**, the typical distance of a value from the
+# mean, falls by about two fifths. Rows that share their luck are **paired**.
 #
 # Sharing batches is easy, since ours depend on nothing but the seed and the step. First weights
 # take more care. Layers draw them one after another from one stream of random numbers, so a row
@@ -173,9 +176,9 @@ print("one stream for all layers:", torch.equal(*map(decoder_start, plain)))
 print("a stream for each layer:  ", torch.equal(*(decoder_start(plan.model) for plan in plans)))
 
 # %% [markdown]
-# The recorded runs were made without this. The three rows above have the same layers, so they were
-# fully paired all the same. The rows of the two tables of parts shared only their batches, and
-# their bars are several times as long.
+# The recorded runs were all made this way. Pairing cannot cancel everything, though. The three rows
+# above have the very same layers. A row with a new module learns along a path of its own from the
+# first step, and in the two tables of parts little of the luck was shared.
 #
 # ## 3. From gaps to an interval
 #
@@ -237,8 +240,8 @@ for name, t in choices.items():
 # same. The Δ study makes two claims:
 
 # %%
-by_hand = stats.t.ppf(1 - 0.05 / 2 / 2, df=3 - 1) * stats.sem(gaps)
-assert np.isclose(by_hand, main["delta-split"][0].margin)
+by_hand = stats.t.ppf(1 - 0.05 / 2 / 2, df=len(gaps) - 1) * stats.sem(gaps)
+assert np.isclose(by_hand, main["delta-split"][0].seed_margin)
 print(f"largest Δ over smallest Δ: {gaps.mean():+.4f} ± {by_hand:.4f}")
 
 # %% [markdown]
@@ -268,8 +271,9 @@ plt.show()
 # %% [markdown]
 # Where the lines jump *together*, that photo favours one row whatever the seed. The package turns
 # those shared jumps into a second margin, "From photos" in your table. The two kinds of luck are
-# independent, so their squares add up to the square of the whole margin. The recorded runs on
-# cracks kept no such counts: their bars cover the seeds only, and hold for those very test photos.
+# independent, so their squares add up to the square of the whole margin. The forest plot's test
+# pictures were cut from only 48 photos, and for some of its claims the photos leave more doubt than
+# the seeds.
 #
 # ## 4. Four verdicts
 #
@@ -343,15 +347,15 @@ exercises.seeds.check(seeds_needed)
 # published gap as a decision too.
 
 # %%
-for claims in main.values():
-    for claim in claims:
-        words = f"{claim.better} over {claim.worse}"
-        print(f"{words:33} {claim.gap:+.4f} ± {claim.margin:.4f}  {claim.seeds_needed:4} seeds")
+for claim in (claim for claims in main.values() for claim in claims):
+    words = f"{claim.better} over {claim.worse}"
+    print(f"{words:33} {claim.gap:+.4f} ± {claim.margin:.4f}  {studies.verdict_in_words(claim)}")
 
 # %% [markdown]
-# These prices rest on three gaps each, so they are rough. The cheapest answers would come with a
-# handful of seeds, and the dearest with more than a hundred: half the gap costs four times the
-# runs. So spend your runs on a few large questions.
+# These prices rest on five gaps each, so they are rough. HFR-Mamba's three open claims would take
+# 14 to 26 seeds. A gap of almost nothing would take hundreds, since half the gap costs four times
+# the runs. And no number of seeds would settle DEGConv, whose gain depends on which photos are
+# tested.
 #
 # Use such a price to plan a *new* study. If you add seeds one by one and stop as soon as you like
 # the verdict, you give luck many chances again.
@@ -433,8 +437,18 @@ for claim in studies.judge(GROOVE_STUDY, grooves):
 # and the U-Net both stop near 0.85, though the convolution's verdict is a close one. Mind that the
 # puzzle and its recipe were made for the scan.
 #
-# On real cracks the same study is called `scan`, and **it has not been run yet**. What we have is
-# one seed each of three longer runs, beside the published figures.
+# Here is the same study on real cracks.
+
+# %%
+show_study("scan", recorded["scan"])
+for claim in studies.judge("scan", recorded["scan"]):
+    print(f"Against {claim.worse:25} {claim.gap:+.3f} ± {claim.margin:.3f}  {claim.verdict}")
+
+# %% [markdown]
+# **On cracks the scan has the lowest mean of the four.** None of the gaps is decided, so we cannot
+# say that it does harm. But an interval also sets a limit: at this budget, the state is worth less
+# than 0.005 mIoU. Three longer runs, of one seed each, agree. Here they are beside the published
+# figures.
 
 # %%
 longer = {
@@ -456,10 +470,11 @@ for name, score in mious.items():
 # ### Does a large Δ mean global?
 #
 # [Lesson 04](04_hidden_attention.ipynb) found that a large Δ makes a channel near-sighted. Section
-# 2 turned the paper's rule upside down, and **the score moved by about 0.001 mIoU**. That is
-# undecided, but its interval is short: at this budget the rule is worth less than 0.01 over its
-# opposite, where the paper credits TransMixer as a whole with 0.019. Nothing that we measured
-# supports reading a large Δ as global.
+# 2 turned the paper's rule upside down, and **the score moved by less than 0.001 mIoU**. That is
+# undecided, but its interval is short: at this budget the rule is worth less than 0.004 over its
+# opposite, where the paper credits TransMixer as a whole with 0.019. A random half did better than
+# the rule with every seed, though that gap just misses a verdict. Nothing that we measured supports
+# reading a large Δ as global.
 #
 # ### Is the quoted cost true?
 #
@@ -478,9 +493,22 @@ assert 0.85 < layers / 2.05e9 < 1.15 and 19 < whole / 2.05e9 < 21
 #
 # ## 8. Run a study in full
 #
-# The recorded runs on cracks are short, at 1,500 steps, and have three seeds at most. The main
-# studies are *defined* with five paired seeds and twice the steps, but those runs have not been
-# made. Any of them starts from section 1's parameters, on your own photos too:
+# A run of the forest plot has 1,000 steps on small crops, which takes two to four minutes on one
+# core. Its networks are lighter than the papers', too. Would longer training tell another story? We
+# trained the first and the last row of each table three times as long, with one seed.
+
+# %%
+for table in ("hfr", "mixer"):
+    for steps, name in (("1,000", f"{table}-components"), ("3,000", f"longer-{table}")):
+        first, *_, last = (row[0] for row in studies.row_scores(name, recorded[name]).values())
+        print(f"{table:6}{steps} steps: from {first:.3f} to {last:.3f}, {last - first:+.3f} mIoU")
+
+# %% [markdown]
+# Every row is still learning, and HFR-Mamba's backbone catches up by about a third. So a part of
+# what we measured is who starts fastest. MixerCSeg's three parts gain nothing at either length. Its
+# paper starts from a VMamba of 0.883, and ours is far better, which leaves them less to mend.
+#
+# Any study starts from section 1's parameters, on your own photos too:
 #
 # ```sh
 # cracklib data fetch deepcrack-712

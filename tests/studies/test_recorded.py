@@ -16,7 +16,12 @@ from scripts.write_studies import PAGE, page, summary
 RECORDED, EVERYTHING = recorded_studies(), load_results()
 CLAIMS = {name: judge(name, results) for name, results in RECORDED.items()}
 MAIN_CLAIMS = [claim for name in MAIN for claim in CLAIMS[name]]
-SCREENED = [claim for name in CLAIMS if STUDIES[name].seeds == 1 for claim in CLAIMS[name]]
+SCREENED = [
+    claim
+    for name in CLAIMS
+    if STUDIES[name].seeds == 1 and not name.startswith("longer")
+    for claim in CLAIMS[name]
+]
 MAIN_RUNS = [run for name in MAIN for runs in RECORDED[name].values() for run in runs]
 GROOVES = EVERYTHING["studies/scan-grooves"]["rows"]
 
@@ -45,40 +50,71 @@ def test_recorded_rows_differ_only_as_their_study_says(name):
                 assert differing_settings(settings, first).keys() <= {"masks", *varied}
 
 
-def test_what_the_lesson_says_has_been_run():
-    assert says("**it has not been run yet**") and STUDIES.keys() - RECORDED.keys() == {"scan"}
-    assert says("short, at 1,500 steps") and {run["steps"] for run in MAIN_RUNS} == {1500}
-    assert says("kept no such counts") and not any("counts" in run for run in MAIN_RUNS)
-    assert says("were made without this")
-    assert not any(run["settings"].get("seed_by_layer") for run in MAIN_RUNS)
-    assert says("five paired seeds and twice the steps")
-    assert {(STUDIES[name].seeds, STUDIES[name].budget["steps"]) for name in MAIN} == {(5, 3000)}
+def test_the_main_studies_were_run_as_they_are_defined():
+    assert STUDIES.keys() == RECORDED.keys()
+    for name in [*MAIN, "scan"]:
+        study = STUDIES[name]
+        for label, runs in RECORDED[name].items():
+            assert len(runs) == study.seeds == 5
+            for run in runs:
+                assert run["settings"]["seed_by_layer"] and run["settings"]["gentle_rate"] == 1
+                assert run["steps"] == study.budget["steps"] or study.rows[label].equal_time
+    assert says("has 1,000 steps") and {run["steps"] for run in MAIN_RUNS} == {1000}
+    assert says(f"cut from only {len(set(MAIN_RUNS[0]['counts']['photos']))} photos")
 
 
 def test_what_the_lesson_says_of_the_forest_plot():
-    assert says("with three seeds, all nine claims are undecided")
-    assert [(len(claim.gaps), claim.verdict) for claim in MAIN_CLAIMS] == [(3, "undecided")] * 9
-    assert says("every diamond lies on its bar")
-    published = [claim for claim in MAIN_CLAIMS if claim.published_gap]
-    assert all(abs(claim.published_gap - claim.gap) < claim.margin for claim in published)
-    wavelets, decoder, *_ = CLAIMS["hfr-components"]
-    assert says("wavelet branch and decoder gained with every seed")
-    assert min(*wavelets.gaps, *decoder.gaps) > 0
-    assert says("TransMixer lost with two of three")
-    assert sum(gap < 0 for gap in CLAIMS["mixer-components"][0].gaps) == 2
-    prices = [claim.seeds_needed for claim in MAIN_CLAIMS]
-    assert says("a handful of seeds, and the dearest with more than a hundred")
-    assert min(prices) <= 5 and max(prices) > 100
+    assert says("**three of the nine claims are decided**") and len(MAIN_CLAIMS) == 9
+    assert says("SPA helps HFR-Mamba. TransMixer and SRF gain less")
+    assert {c.better: c.verdict for c in MAIN_CLAIMS if c.verdict != "undecided"} == {
+        "+ SPA": "supported",
+        "+ TransMixer": "smaller than published",
+        "+ SRF": "smaller than published",
+    }
+    assert says("All four parts of HFR-Mamba gained with every seed, by about 0.005 each")
+    for claim in CLAIMS["hfr-components"]:
+        assert min(claim.gaps) > 0 and claim.gap == pytest.approx(0.005, abs=0.002)
+    assert says("the photos leave more doubt than the seeds")
+    assert any(claim.photo_margin > claim.seed_margin for claim in MAIN_CLAIMS)
 
 
-def test_what_the_lesson_says_of_delta():
-    reversed_rule = CLAIMS["delta-split"][0]
-    assert says(f"the score moved by about {reversed_rule.gap:.3f} mIoU")
-    assert says("worth less than 0.01 over its opposite") and reversed_rule.interval[1] < 0.01
+def test_what_the_lesson_says_of_the_prices():
+    prices = [c.seeds_needed for c in CLAIMS["hfr-components"] if c.verdict == "undecided"]
+    assert says(f"three open claims would take {min(prices)} to {max(prices)} seeds")
+    assert says("would take hundreds") and CLAIMS["delta-split"][0].seeds_needed > 200
+    assert says("no number of seeds would settle DEGConv")
+    degconv = CLAIMS["mixer-components"][1]
+    assert degconv.seeds_needed is None and degconv.photo_margin > degconv.gap
+
+
+def spread_left_by_pairing(name, claim):
+    scores = row_scores(name, RECORDED[name])
+    return np.std(claim.gaps) / np.hypot(np.std(scores[claim.better]), np.std(scores[claim.worse]))
+
+
+def test_what_the_lesson_says_of_delta_and_of_pairing():
+    reversed_rule, random_half = CLAIMS["delta-split"]
+    assert says("the score moved by less than 0.001 mIoU") and abs(reversed_rule.gap) < 0.001
+    assert says("worth less than 0.004 over its opposite") and reversed_rule.interval[1] < 0.004
     assert says(f"as a whole with {CLAIMS['mixer-components'][0].published_gap:.3f}")
-    largest = row_scores("delta-split", RECORDED["delta-split"])["largest Δ"]
-    assert says("falls to about a quarter")
-    assert np.std(reversed_rule.gaps) / np.std(largest) == pytest.approx(0.25, abs=0.05)
+    assert says("did better than the rule with every seed") and max(random_half.gaps) < 0
+    assert says("falls by about two fifths")
+    assert spread_left_by_pairing("delta-split", reversed_rule) == pytest.approx(0.6, abs=0.05)
+    assert says("little of the luck was shared")
+    assert np.median([spread_left_by_pairing(n, c) for n in MAIN[:2] for c in CLAIMS[n]]) > 0.75
+
+
+def test_what_the_lesson_says_of_longer_training():
+    def ends(name):
+        first, *_, last = (row[0] for row in row_scores(name, RECORDED[name]).values())
+        return np.array([first, last])
+
+    hfr, mixer = ([ends(f"{x}-components"), ends(f"longer-{x}")] for x in ("hfr", "mixer"))
+    assert says("Every row is still learning") and (np.diff([hfr, mixer], axis=1) > 0).all()
+    short, long = np.diff(hfr).ravel()
+    assert says("catches up by about a third") and long / short == pytest.approx(2 / 3, abs=0.05)
+    assert says("gain nothing at either length") and (np.diff(mixer) < 0).all()
+    assert says("a VMamba of 0.883, and ours is far better") and mixer[0][0] > 0.9
 
 
 def test_what_the_lesson_says_of_the_screening_and_the_leak():
@@ -99,6 +135,9 @@ def test_what_the_lesson_says_of_long_range():
     assert says("solves it with every seed") and min(scan) > 0.99
     assert says("little better than a coin") and max(stateless) < 0.6
     assert says("both stop near 0.85") and np.mean(rivals, axis=1) == pytest.approx(0.85, abs=0.02)
+    assert says("On cracks the scan has the lowest mean of the four.** None of the gaps is decided")
+    assert all(claim.gap < 0 and claim.verdict == "undecided" for claim in CLAIMS["scan"])
+    assert says("the state is worth less than 0.005") and CLAIMS["scan"][0].interval[1] < 0.005
     unet, fast = (
         EVERYTHING[name]["tests"][0]["scores"]["miou"]
         for name in ("runs/unet-deepcrack-712", "shipped/mixercseg-fast-deepcrack-712")
