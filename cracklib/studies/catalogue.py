@@ -41,6 +41,11 @@ def _sweep(option: str, label: str, published: dict[Any, float | None]) -> dict[
 _SEGFORMER = {"decoder": "segformer", "decoder_width": 64}
 _PLAIN_CONV = {"edge_conv": False, "gating": False}
 _VMAMBA = {"mixer": "vmamba", "degconv": False, **_SEGFORMER}
+# The ends of the two tables of parts, which are also trained for longer.
+_HFR_FIRST = Row({"wavelet_branch": False, "decoder": "direct"}, 0.7674)
+_HFR_LAST = Row({}, 0.7934)
+_MIXER_FIRST = Row(_VMAMBA, 0.8826)
+_MIXER_LAST = Row({}, 0.9151)
 
 # The first four studies' training. Muon on small crops learns most in a minute of a laptop, and
 # with the selection norm every block learns at the same rate, so the recipe favours none.
@@ -59,17 +64,17 @@ _MIXER_BUDGET = MAIN_RECIPE | LIGHT_MIXERCSEG
 STUDIES = {
     # In mIoU: a score at one fixed threshold, pooled over the pictures, varies more between seeds.
     "hfr-components": _hfr("Table 5", seeds=5, budget=MAIN_RECIPE, measure=("paper", "miou"), rows={
-        "backbone": Row({"wavelet_branch": False, "decoder": "direct"}, 0.7674),
+        "backbone": _HFR_FIRST,
         "+ wavelet branch": Row({"decoder": "direct"}, 0.7782),
         "+ decoder": Row({"skip": "none", "deep_supervision": False}, 0.7836),
         "+ SPA": Row({"deep_supervision": False}, 0.7902),
-        "+ deep supervision": Row({}, 0.7934),
+        "+ deep supervision": _HFR_LAST,
     }),
     "mixer-components": _mixer("Table 3", seeds=5, budget=_MIXER_BUDGET, rows={
-        "VMamba": Row(_VMAMBA, 0.8826),
+        "VMamba": _MIXER_FIRST,
         "+ TransMixer": Row({"degconv": False, **_SEGFORMER}, 0.9016),
         "+ DEGConv": Row(_SEGFORMER, 0.9097),
-        "+ SRF": Row({}, 0.9151),
+        "+ SRF": _MIXER_LAST,
     }),
     "delta-split": Study(
         "mixercseg", "Ours: whether the channels of large Δ are the ones for attention",
@@ -95,13 +100,13 @@ STUDIES = {
     # Have 1,000 steps brought out the gain of a whole table, or only who starts fastest?
     "longer-hfr": _hfr(
         "Table 5", budget=MAIN_RECIPE | {"steps": 3000}, measure=("paper", "miou"), rows={
-            "backbone": Row({"wavelet_branch": False, "decoder": "direct"}, 0.7674),
-            "all four parts": Row({}, 0.7934),
+            "backbone": _HFR_FIRST,
+            "all four parts": _HFR_LAST,
         },
     ),
     "longer-mixer": _mixer("Table 3", budget=_MIXER_BUDGET | {"steps": 3000}, rows={
-        "VMamba": Row(_VMAMBA, 0.8826),
-        "all three parts": Row({}, 0.9151),
+        "VMamba": _MIXER_FIRST,
+        "all three parts": _MIXER_LAST,
     }),
     "leaky-split": Study(
         "mixercseg-fast", "Ours: what other crops of the test photos add in training",
