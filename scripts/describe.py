@@ -48,7 +48,10 @@ def commands(result: Result, name: str) -> str:
 
 def budget(result: Result) -> str:
     def one(steps: int, settings: dict[str, Any]) -> str:
-        return f"{steps:,} × {settings['batch_size']} × {settings['crop'] or settings['resize']}²"
+        size = f"{settings['crop'] or settings['resize']}²"
+        if last := settings.get("last_crop"):
+            size += f" to {last}²"
+        return f"{steps:,} × {settings['batch_size']} × {size}"
 
     return ", then ".join(one(run["steps"], run["settings"]) for run in stages(result))
 

@@ -53,11 +53,17 @@ class Batches:
         self._cache: dict[Sample, tuple[np.ndarray, np.ndarray]] = {}
         self._free_bytes = cache_bytes
 
-    def batch(self, step: int, rank: int = 0, world: int = 1) -> tuple["Tensor", "Tensor"]:
-        """Images (B, 3, S, S) in [0, 1] and masks (B, 1, S, S), for process `rank` of `world`."""
+    def batch(
+        self, step: int, rank: int = 0, world: int = 1, crop: int | None = None
+    ) -> tuple["Tensor", "Tensor"]:
+        """Images (B, 3, S, S) in [0, 1] and masks (B, 1, S, S), for process `rank` of `world`.
+
+        `crop` replaces the usual size for this one batch.
+        """
         import torch
 
-        images, masks = zip(*map(self._crop_at, self._positions(step, rank, world)), strict=True)
+        crops = (self._crop_at(at, crop or self.crop) for at in self._positions(step, rank, world))
+        images, masks = zip(*crops, strict=True)
         if len({mask.shape for mask in masks}) > 1:
             raise CracklibError(
                 "The pictures differ in size, so training needs `crop` or `resize`."
@@ -97,9 +103,9 @@ class Batches:
             position, weight_left = position - drawn, weight_left - weight
         raise AssertionError("the last source takes every position left")
 
-    def _crop_at(self, position: int) -> tuple[np.ndarray, np.ndarray]:
+    def _crop_at(self, position: int, crop: int | None) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([self.seed, 1, position])
-        return self.augmentation.apply(*self._load(self.sample_at(position)), self.crop, rng)
+        return self.augmentation.apply(*self._load(self.sample_at(position)), crop, rng)
 
     def _load(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         if sample in self._cache:

@@ -14,6 +14,7 @@ from cracklib.models.own import OpenOptions
 from cracklib.options import Count, Fraction, Options, Weight
 
 PRESETS = ("smoke", "laptop", "study", "paper")
+LAST_QUARTER = 0.75  # the share of a run's steps that come before it
 Side = Annotated[int, Field(gt=0, le=4096)]
 
 
@@ -26,6 +27,9 @@ class Recipe(Options):
     resize: Side | None = None
     """Resize every picture to this square first, in training and ever after."""
     crop: Side | None = 160
+    last_crop: Side | None = None
+    """The crop for the last quarter of the steps. Small crops are cheap, but every pixel of one is
+    near a border, and a network that has seen no others is at a loss in the middle of a photo."""
     tile: Annotated[Count, Field(ge=16)] = 768
     """The side of the tiles that the trained model predicts on."""
     augmentation: Augmentation = Augmentation()
@@ -86,7 +90,10 @@ class Recipe(Options):
 
     def has_slack_at(self, step: int, steps: int) -> bool:
         """Slack forgives a dotted line too. The last quarter of a run joins the dots without it."""
-        return self.slack > 0 and step < 0.75 * steps
+        return self.slack > 0 and step < LAST_QUARTER * steps
+
+    def crop_at(self, step: int, steps: int) -> int | None:
+        return self.last_crop if self.last_crop and step >= LAST_QUARTER * steps else self.crop
 
     def rate_at(self, step: int, steps: int) -> float:
         done = min(step / steps, 1)  # timing a very short plan runs past its end

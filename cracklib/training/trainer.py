@@ -29,7 +29,7 @@ from cracklib.training.losses import forgive_brush, segmentation_loss
 from cracklib.training.muon import Muon
 from cracklib.training.plan import Plan
 from cracklib.training.pretrained import backbone
-from cracklib.training.recipes import Recipe
+from cracklib.training.recipes import LAST_QUARTER, Recipe
 from cracklib.training.rehearsal import bytes_per_pixel
 
 MODEST_BATCH = 2**18  # pixels: one 512² picture, or any batch of the laptop presets
@@ -104,6 +104,8 @@ def _require_room(model: nn.Module, plan: Plan, processes: int, device: torch.de
     recipe = plan.recipe
     side = recipe.crop or recipe.resize
     height, width = (side, side) if side else plan.batches.sample_at(0).load()[1].shape
+    if recipe.last_crop and recipe.last_crop**2 > height * width:
+        height = width = recipe.last_crop
     pixels = recipe.batch_size // processes * height * width
     if pixels > MODEST_BATCH:
         each = bytes_per_pixel(model, lambda trial, *data: compute_gradients(trial, recipe, *data))
@@ -140,15 +142,16 @@ class Trainer:
         def load(step: int) -> Sequence[Tensor]:
             mixed_in = torch.tensor(plan.batches.sources_of(step, rank, world)) > 0
             has_slack = mixed_in & recipe.has_slack_at(step, plan.steps)
-            return *plan.batches.batch(step, rank, world), has_slack
+            crop = recipe.crop_at(step, plan.steps)
+            return *plan.batches.batch(step, rank, world, crop), has_slack
 
         self._load: Callable[[int], Sequence[Tensor]] = load
         self._gradients: Callable[..., Tensor] = partial(compute_gradients, network, recipe)
         if self.device.type == "cuda":
             self._load = ReadAhead(self._load)
             # A recording needs fixed shapes, and code that is known never to wait for the GPU.
-            can_record = (recipe.crop or recipe.resize) and not (is_own or recipe.compile)
-            if replay and world == 1 and can_record:
+            has_one_shape = (recipe.crop or recipe.resize) and not recipe.last_crop
+            if replay and world == 1 and has_one_shape and not (is_own or recipe.compile):
                 self._gradients = Replay(self._gradients)
 
     def step(self, step: int) -> float:
@@ -200,4 +203,6 @@ def estimate_seconds(plan: Plan) -> float:
     step = fastest(lambda: trainer.step(next(steps)))
     picture = fastest(lambda: list(probabilities(trainer.model, plan.validation[:1])))
     validations = min(plan.recipe.validations, plan.steps)
+    if plan.recipe.last_crop:
+        step += (1 - LAST_QUARTER) * (fastest(lambda: trainer.step(plan.steps)) - step)
     return plan.steps * step + validations * len(plan.validation) * picture
