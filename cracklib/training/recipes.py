@@ -28,8 +28,8 @@ class Recipe(Options):
     """Resize every picture to this square first, in training and ever after."""
     crop: Side | None = 160
     last_crop: Side | None = None
-    """The crop for the last quarter of the steps. Small crops are cheap, but every pixel of one is
-    near a border, and a network that has seen no others is at a loss in the middle of a photo."""
+    """The crop in the last quarter of the steps. Small crops are cheap, but all their pixels are
+    near a border, unlike those of a whole photo."""
     tile: Annotated[Count, Field(ge=16)] = 768
     """The side of the tiles that the trained model predicts on."""
     augmentation: Augmentation = Augmentation()
