@@ -565,8 +565,8 @@ for name, values in {"": recipes, **rows}.items():
 #
 # ### Where the default weights come from
 #
-# The network that `load_model()` gives you came from one long run of `cracklib.train` and a short
-# one, on twelve datasets at once. It differs from your run in four more ways.
+# The network that `load_model()` gives you came from one run of `cracklib.train`, two hours long,
+# on twelve datasets at once. It differs from your run in five more ways.
 #
 # - It did not start from random weights. Its [stem](../docs/glossary.md#stem) and downsampling
 #   layers are MobileNetV4's, which had already learnt edges and textures from ImageNet's photos.
@@ -576,7 +576,9 @@ for name, values in {"": recipes, **rows}.items():
 # - Each dataset was labelled with a brush of its own width. So the loss forgives an error of two
 #   pixels at a label's edge (`slack`), except in DeepCrack, which alone teaches how wide to mark.
 #   The network finds a loophole in that loss, since a dotted line is also within two pixels of
-#   every labelled pixel. The short run, with the ordinary loss, joins the dots.
+#   every labelled pixel. So the last quarter of the run has the ordinary loss, and joins the dots.
+# - That last quarter also has larger crops (`last_crop`). Small crops are cheap, but all their
+#   pixels are near a border, and most pixels of a whole photo are not.
 # - Its convolutions were trained by the Muon optimiser instead of AdamW.
 #
 # A checkpoint remembers its run, and `data/weights/mixercseg-fast.md` gives the whole command.
@@ -585,7 +587,7 @@ for name, values in {"": recipes, **rows}.items():
 shipped = cracklib.load_model().usage.runs[0]["settings"]
 assert len([shipped["dataset"], *shipped["mix"]]) == 12
 assert shipped["pretrained"] and shipped["selection_norm"] and shipped["optimizer"] == "muon"
-{name: shipped[name] for name in ("backbone", "pretrained", "selection_norm", "slack", "optimizer")}
+{name: shipped[name] for name in ("backbone", "selection_norm", "slack", "last_crop", "optimizer")}
 
 # %% [markdown]
 # What is the pretraining worth? We trained that network twice for 1,000 steps, on the same batches,
