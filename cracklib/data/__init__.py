@@ -14,7 +14,6 @@ from cracklib.data.datasets import (
     available,
     describe_datasets,
     load_dataset,
-    resplit,
 )
 from cracklib.data.decoding import MAX_PIXELS
 from cracklib.data.download import fetch
@@ -30,4 +29,5 @@ from cracklib.data.pictures import (
     read_picture,
 )
 from cracklib.data.resize import PAPER_SIZE, resize_mask, resize_picture
+from cracklib.data.resplitting import resplit
 from cracklib.data.samples import Dataset, FileSample, GeneratedSample, Sample

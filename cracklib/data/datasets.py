@@ -3,9 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from cracklib import paths
 from cracklib.data.catalogue import CATALOGUE
@@ -74,23 +72,6 @@ def _means_the_folder(name: str) -> bool:
             "folder. For the named dataset, rename the folder or work in another one."
         )
     return True
-
-
-def resplit(dataset: Dataset, by: Literal["crop", "photo"], seed: int) -> Dataset:
-    """Pool the lists and split them anew, crop by crop or photo by photo.
-
-    The test list is the crops that both ways hold out, so the two scores differ only in whether
-    training saw other crops of the same photos.
-    """
-    splits: dict[str, list[Sample]] = {split: [] for split in SPLIT_NAMES}
-    for sample in dataset.split("all"):
-        drawn = {
-            unit: split_by_lot(f"{seed}/{unit}/{name}", (0.55, 0.05, 0.4))
-            for unit, name in (("crop", sample.name), ("photo", sample.photo))
-        }
-        if drawn[by] != "test" or drawn["crop"] == drawn["photo"]:
-            splits[drawn[by]].append(sample)
-    return replace(dataset, splits=splits, full_size=None)
 
 
 def available(name: str) -> bool:
