@@ -17,15 +17,14 @@ def resplit(dataset: Dataset, by: Literal["crop", "photo", "fold"], seed: int) -
 
 
 def _hold_out_a_fold(dataset: Dataset, seed: int) -> dict[str, list[Sample]]:
-    """Cross-validation: seeds 0 to 4 each test on another fifth, and seeds 5 to 9 cut anew.
+    """Add a fifth of the other pictures to the test list, as cross-validation holds them out.
 
-    The dataset's own test list is left out. A photo's crops stay together, unless the dataset's
-    own lists part them: a fold is to be the same kind of test as the list that it stands in for.
+    Seeds 0 to 4 each take another fifth, and seeds 5 to 9 cut the fifths anew. A photo's crops stay
+    together, unless the dataset's own lists part them: a fold is to be the same kind of test.
     """
-    training = dataset.split("train")
+    training, test = dataset.split("train"), dataset.splits["test"]
     pool = training + dataset.split("val")
-    tested = {sample.photo for sample in dataset.splits.get("test", [])}
-    by_crop = any(sample.photo in tested for sample in training)
+    by_crop = not {sample.photo for sample in test}.isdisjoint(sample.photo for sample in training)
     units = [sample.name if by_crop else sample.photo for sample in pool]
     if len(set(units)) < FOLDS:
         raise CracklibError(
@@ -36,7 +35,7 @@ def _hold_out_a_fold(dataset: Dataset, seed: int) -> dict[str, list[Sample]]:
     shuffled = sorted(set(units), key=lambda unit: (lot(f"{cut}/{unit}"), unit))
     held_out = dict.fromkeys(shuffled[fold::FOLDS], "test")
     held_out |= dict.fromkeys([unit for unit in shuffled if unit not in held_out][::20], "val")
-    splits: dict[str, list[Sample]] = {split: [] for split in SPLIT_NAMES}
+    splits: dict[str, list[Sample]] = {"train": [], "val": [], "test": list(test)}
     for sample, unit in zip(pool, units, strict=True):
         splits[held_out.get(unit, "train")].append(sample)
     return splits

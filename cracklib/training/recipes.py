@@ -38,8 +38,8 @@ class Recipe(Options):
     even_photos: bool = False
     """Draw each source photo equally often, however many pictures were cut from it."""
     resplit: Literal["crop", "photo", "fold"] | None = None
-    """Draw the main dataset's lists anew from the seed: "fold" to cross-validate, and the other
-    two to measure what a leaky split is worth."""
+    """Draw the main dataset's lists anew from the seed: "fold" to test on more pictures, and
+    the other two to measure what a leaky split is worth."""
 
     optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: Annotated[Weight, Field(gt=0)] = 3e-3
