@@ -14,7 +14,7 @@ from cracklib.models.own import OpenOptions
 from cracklib.options import Count, Fraction, Options, Weight
 
 PRESETS = ("smoke", "laptop", "study", "paper")
-LAST_QUARTER = 0.75  # the share of a run's steps that come before it
+LATE_SHARE = 0.25  # of a run's steps, which have no `slack` and take `last_crop`
 Side = Annotated[int, Field(gt=0, le=4096)]
 
 
@@ -91,10 +91,10 @@ class Recipe(Options):
 
     def has_slack_at(self, step: int, steps: int) -> bool:
         """Slack forgives a dotted line too. The last quarter of a run joins the dots without it."""
-        return self.slack > 0 and step < LAST_QUARTER * steps
+        return self.slack > 0 and not _is_late(step, steps)
 
     def crop_at(self, step: int, steps: int) -> int | None:
-        return self.last_crop if self.last_crop and step >= LAST_QUARTER * steps else self.crop
+        return self.last_crop if self.last_crop and _is_late(step, steps) else self.crop
 
     def rate_at(self, step: int, steps: int) -> float:
         done = min(step / steps, 1)  # timing a very short plan runs past its end
@@ -105,6 +105,10 @@ class Recipe(Options):
         }
         warmup_steps = max(self.warmup * steps, 1)
         return self.learning_rate * decay[self.schedule] * min(1, (step + 1) / warmup_steps)
+
+
+def _is_late(step: int, steps: int) -> bool:
+    return step >= (1 - LATE_SHARE) * steps
 
 
 _AS_PUBLISHED = Recipe(

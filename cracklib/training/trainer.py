@@ -29,7 +29,7 @@ from cracklib.training.losses import forgive_brush, segmentation_loss
 from cracklib.training.muon import Muon
 from cracklib.training.plan import Plan
 from cracklib.training.pretrained import backbone
-from cracklib.training.recipes import LAST_QUARTER, Recipe
+from cracklib.training.recipes import LATE_SHARE, Recipe
 from cracklib.training.rehearsal import bytes_per_pixel
 
 MODEST_BATCH = 2**18  # pixels: one 512² picture, or any batch of the laptop presets
@@ -204,5 +204,5 @@ def estimate_seconds(plan: Plan) -> float:
     picture = fastest(lambda: list(probabilities(trainer.model, plan.validation[:1])))
     validations = min(plan.recipe.validations, plan.steps)
     if plan.recipe.last_crop:
-        step += (1 - LAST_QUARTER) * (fastest(lambda: trainer.step(plan.steps)) - step)
+        step += LATE_SHARE * (fastest(lambda: trainer.step(plan.steps)) - step)
     return plan.steps * step + validations * len(plan.validation) * picture
