@@ -29,7 +29,7 @@ def _hold_out_a_fold(dataset: Dataset, seed: int) -> dict[str, list[Sample]]:
     if len(set(units)) < FOLDS:
         raise CracklibError(
             f"{FOLDS} folds need {FOLDS} source photos outside the test list, and {dataset.name} "
-            f"has {len(set(units))}. Set resplit=none to keep its own lists."
+            f"has {len(set(units))}. Set resplit=None to keep its own lists."
         )
     cut, fold = divmod(seed, FOLDS)
     shuffled = sorted(set(units), key=lambda unit: (lot(f"{cut}/{unit}"), unit))

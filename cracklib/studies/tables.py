@@ -17,7 +17,7 @@ def study_table(study: str | Study, results: Results) -> str:
     """Each row's mean and standard deviation over its seeds, then the claims and their verdicts."""
     design, claims = find_study(study), judge(study, results)
     source = _as_text(design.source) + ("" if design.source.endswith((".", "?")) else ".")
-    title = f"{source} Scored on the {design.split} list."
+    title = f"{source} Scored on {_scored_pictures(design, results)}."
     parts = [title, _rows_table(design, results)]
     if all(claim.verdict == "no verdict" for claim in claims):
         return "\n\n".join([*parts, "One seed for each row is a screening, and gets no verdict."])
@@ -46,6 +46,13 @@ def verdict_in_words(claim: Claim) -> str:
     if (claim.photo_margin or 0) > abs(claim.gap):
         return "undecided; it needs more test photos"
     return f"undecided; {MOST_SEEDS:,} seeds would not decide"
+
+
+def _scored_pictures(design: Study, results: Results) -> str:
+    settings = next(iter(results.values()))[0].get("settings", {})
+    if design.split == "test" and settings.get("resplit") == "fold":
+        return "the test list, and on a fifth of the other pictures that each seed holds out"
+    return f"the {design.split} list"
 
 
 def _rows_table(design: Study, results: Results) -> str:

@@ -16,7 +16,7 @@ from torch import nn
 import cracklib
 from cracklib import CracklibError
 from cracklib.cli import main
-from cracklib.data import Dataset, GeneratedSample, load_dataset, resplit
+from cracklib.data import load_dataset
 from cracklib.studies import (
     STUDIES,
     Row,
@@ -266,16 +266,3 @@ def test_processes_divide_the_runs_and_take_over_a_killed_ones(small, trained, m
     assert [(each["seed"], each["dice"]) for each in trained] == [(0, 1), (1, 0), (1, 1), (0, 0)]
     alone = ablate(DICE, **small | {"out": small["out"] / "alone", "seeds": 1})
     assert np.array_equal(alone["BCE"][0]["counts"]["paper"], results["BCE"][0]["counts"]["paper"])
-
-
-def test_the_two_splits_share_a_test_list_and_only_one_leaks():
-    crops = [GeneratedSample(f"{n // 6}-{n % 6}", str(n // 6), n) for n in range(600)]
-    whole = Dataset("crops", "", {"train": crops[:400], "val": [], "test": crops[400:]})
-    by_photo, by_crop = (resplit(whole, by, seed=0) for by in ("photo", "crop"))
-    assert by_photo.split("test") == by_crop.split("test")
-    assert by_photo.split("test") != resplit(whole, "photo", seed=1).split("test")
-    for data, leaks in ((by_photo, False), (by_crop, True)):
-        assert len(set(data.split("all"))) == len(data)
-        assert len(data.split("train")) == pytest.approx(330, rel=0.15)
-        trained, tested = ({s.photo for s in data.split(name)} for name in ("train", "test"))
-        assert bool(trained & tested) == leaks

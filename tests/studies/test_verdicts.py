@@ -84,8 +84,12 @@ def test_a_lead_that_rests_on_one_photo_is_not_supported_however_many_crops_it_h
     assert claim(["one"] * 40).verdict == "undecided"
 
 
-def coverage(tables, seeds, seed_luck, photo_luck, photos=48):
-    """The share of simulated studies in which all three intervals hold the true gap of 0.01."""
+def coverage(tables, seeds, seed_luck, photo_luck, in_folds=0):
+    """The share of simulated studies in which all three intervals hold the true gap of 0.01.
+
+    Every seed is scored on 48 photos, and on a fifth of the crops of `in_folds` further ones.
+    """
+    photos = 48 + in_folds
     rng, rows = np.random.default_rng(0), dict.fromkeys("abcd", Row({}))
     study = Study("unet", "Ours", rows, measure=("strict", "recall"))
     right = 0
@@ -100,8 +104,14 @@ def coverage(tables, seeds, seed_luck, photo_luck, photos=48):
             + rng.normal(0, photo_luck, (4, 1, photos))[..., photo]
             + rng.normal(0, 0.01, (4, seeds, photos))[..., photo]
         )
+        lists = [photo < 48] * seeds
+        if in_folds:
+            cuts = [rng.permutation(len(photo)) % 5 for _ in range(0, seeds, 5)]
+            lists = [(photo < 48) | (cuts[seed // 5] == seed % 5) for seed in range(seeds)]
         results = {
-            row: [counted(run, sizes, photo) for run in runs]
+            row: [
+                counted(run[at], sizes[at], photo[at]) for run, at in zip(runs, lists, strict=True)
+            ]
             for row, runs in zip(rows, recalls, strict=True)
         }
         right += all(abs(claim.gap - 0.01) <= claim.margin for claim in judge(study, results))
@@ -114,6 +124,18 @@ def coverage(tables, seeds, seed_luck, photo_luck, photos=48):
 )
 def test_all_of_a_studys_intervals_hold_in_nineteen_of_twenty(seeds, seed_luck, photo_luck):
     assert 0.925 <= coverage(400, seeds, seed_luck, photo_luck) <= 0.995
+
+
+@pytest.mark.slow
+def test_the_intervals_hold_when_each_seed_adds_a_fold_of_its_own():
+    assert 0.925 <= coverage(300, 10, 0.003, 0.05, in_folds=110) <= 0.995
+
+
+def test_a_table_says_when_folds_were_scored_too():
+    results = made_up(old=(0.1, 0.2), new=(0.2, 0.4))
+    assert "Scored on the test list." in study_table(TWO_ROWS, results)
+    results["old"][0]["settings"]["resplit"] = "fold"
+    assert "and on a fifth of the other pictures" in study_table(TWO_ROWS, results)
 
 
 def test_a_rows_name_stays_text():
