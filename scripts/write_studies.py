@@ -46,7 +46,7 @@ def summary() -> str:
     ]
     verdicts = Counter(claim.verdict for _, claim in claims).most_common()
     tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts)
-    seeds = min(len(claim.gaps) for _, claim in claims)
+    seeds = " or ".join(map(str, sorted({len(claim.gaps) for _, claim in claims})))
     steps = min(runs[0]["steps"] for name in MAIN for runs in recorded[name].values())
     return (
         f"Each row of these ablations was trained with {seeds} seeds for {steps:,} steps, on a "

@@ -47,7 +47,7 @@ _HFR_LAST = Row({}, 0.7934)
 _MIXER_FIRST = Row(_VMAMBA, 0.8826)
 _MIXER_LAST = Row({}, 0.9151)
 
-# The first four studies' training. Muon on small crops learns most in a minute of a laptop, and
+# The main studies' training. Muon on small crops learns most in a minute of a laptop, and
 # with the selection norm every block learns at the same rate, so the recipe favours none.
 MAIN_RECIPE = {
     "steps": 1000, "crop": 96, "tile": 768, "near_crack": 0.7, "occlude": 0,
@@ -61,21 +61,30 @@ LIGHT_MIXERCSEG = {
 }  # fmt: skip
 _MIXER_BUDGET = MAIN_RECIPE | LIGHT_MIXERCSEG
 
+# In mIoU: a score at one fixed threshold, pooled over the pictures, varies more between seeds.
+_HFR_PILOT = _hfr("Table 5", seeds=5, budget=MAIN_RECIPE, measure=("paper", "miou"), rows={
+    "backbone": _HFR_FIRST,
+    "+ wavelet branch": Row({"decoder": "direct"}, 0.7782),
+    "+ decoder": Row({"skip": "none", "deep_supervision": False}, 0.7836),
+    "+ SPA": Row({"deep_supervision": False}, 0.7902),
+    "+ deep supervision": _HFR_LAST,
+})  # fmt: skip
+_MIXER_PILOT = _mixer("Table 3", seeds=5, budget=_MIXER_BUDGET, rows={
+    "VMamba": _MIXER_FIRST,
+    "+ TransMixer": Row({"degconv": False, **_SEGFORMER}, 0.9016),
+    "+ DEGConv": Row(_SEGFORMER, 0.9097),
+    "+ SRF": _MIXER_LAST,
+})  # fmt: skip
+
+
+def _in_full(pilot: Study) -> Study:
+    """With what the pilots lacked: more seeds, and more test photos."""
+    return pilot._replace(seeds=10, budget={**pilot.budget, "resplit": "fold"})
+
+
 STUDIES = {
-    # In mIoU: a score at one fixed threshold, pooled over the pictures, varies more between seeds.
-    "hfr-components": _hfr("Table 5", seeds=5, budget=MAIN_RECIPE, measure=("paper", "miou"), rows={
-        "backbone": _HFR_FIRST,
-        "+ wavelet branch": Row({"decoder": "direct"}, 0.7782),
-        "+ decoder": Row({"skip": "none", "deep_supervision": False}, 0.7836),
-        "+ SPA": Row({"deep_supervision": False}, 0.7902),
-        "+ deep supervision": _HFR_LAST,
-    }),
-    "mixer-components": _mixer("Table 3", seeds=5, budget=_MIXER_BUDGET, rows={
-        "VMamba": _MIXER_FIRST,
-        "+ TransMixer": Row({"degconv": False, **_SEGFORMER}, 0.9016),
-        "+ DEGConv": Row(_SEGFORMER, 0.9097),
-        "+ SRF": _MIXER_LAST,
-    }),
+    "hfr-components": _in_full(_HFR_PILOT),
+    "mixer-components": _in_full(_MIXER_PILOT),
     "delta-split": Study(
         "mixercseg", "Ours: whether the channels of large Δ are the ones for attention",
         best="largest Δ", budget=_MIXER_BUDGET, rows={
@@ -97,6 +106,8 @@ STUDIES = {
             ),
         },
     ),
+    "hfr-pilot": _HFR_PILOT,
+    "mixer-pilot": _MIXER_PILOT,
     # Have 1,000 steps brought out the gain of a whole table, or only who starts fastest?
     "longer-hfr": _hfr(
         "Table 5", budget=MAIN_RECIPE | {"steps": 3000}, measure=("paper", "miou"), rows={

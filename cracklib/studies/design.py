@@ -34,7 +34,7 @@ class Study(NamedTuple):
     measure: tuple[str, str] = ("paper", "miou")
     """The protocol and the score that the claims are judged by."""
     comparable: bool = True
-    """The published figures are in this measure, and on this list."""
+    """The published figures are in this measure, and on this dataset."""
     budget: Mapping[str, Any] = {}
     """Settings for every row under the `study` preset, fixed before any score was seen."""
 

@@ -33,7 +33,7 @@ class Claim(NamedTuple):
     """What other test photos could change. None if the results hold no counts to tell by."""
     published_gap: float | None = None
     comparable: bool = False
-    """Whether the published gap is in our measure, and on our pictures."""
+    """Whether the published gap is in our measure, and on our dataset."""
 
     @property
     def gap(self) -> float:

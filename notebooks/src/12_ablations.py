@@ -21,6 +21,7 @@ import cracklib
 from cracklib import analysis, course, studies, training
 from cracklib.course.exercises import ablations as exercises
 from cracklib.course.groove_study import GROOVE_STUDY
+from cracklib.metrics import Counts
 from cracklib.studies import STUDIES, Row, Study
 from cracklib.viz import style
 from cracklib.viz.diagrams import show_diagram
@@ -45,12 +46,12 @@ show_claims({titles[name]: claims for name, claims in main.items()}, measure="mI
 # the gap in the paper, the dot is the gap that we measured, and the bar holds the gaps that our
 # runs cannot rule out. The last two lines are questions of our own, so they have no diamond.
 #
-# With five seeds, **three of the nine claims are decided**. SPA helps HFR-Mamba. TransMixer and SRF
-# gain less here than MixerCSeg's paper reports, and may gain nothing: their diamonds lie to the
-# right of their bars.
+# **Four of the nine claims are decided.** HFR-Mamba's decoder helps, and so does its deep
+# supervision. TransMixer and SRF gain less here than MixerCSeg's paper reports, and may gain
+# nothing: their diamonds lie to the right of their bars.
 #
-# The other six are undecided. All four parts of HFR-Mamba gained with every seed, by about 0.005
-# each, but three of those bars still reach zero.
+# The other five are undecided. The wavelet branch and DEGConv each gained with most of their ten
+# seeds, but their bars still reach zero.
 #
 # The bars are what the papers' tables leave out. In this lesson you will learn to draw them:
 #
@@ -178,7 +179,7 @@ print("a stream for each layer:  ", torch.equal(*(decoder_start(plan.model) for 
 # %% [markdown]
 # The recorded runs were all made this way. Pairing cannot cancel everything, though. The three rows
 # above have the very same layers. A row with a new module learns along a path of its own from the
-# first step, and in the two tables of parts little of the luck was shared.
+# first step, and in the two tables of parts little of the training's luck was shared.
 #
 # ## 3. From gaps to an interval
 #
@@ -271,9 +272,43 @@ plt.show()
 # %% [markdown]
 # Where the lines jump *together*, that photo favours one row whatever the seed. The package turns
 # those shared jumps into a second margin, "From photos" in your table. The two kinds of luck are
-# independent, so their squares add up to the square of the whole margin. The forest plot's test
-# pictures were cut from only 48 photos, and for some of its claims the photos leave more doubt than
-# the seeds.
+# independent, so their squares add up to the square of the whole margin.
+#
+# ### More photos, for no more runs
+#
+# We first ran the two tables of parts as a **pilot**, with five seeds and DeepCrack's test list.
+# Its pictures were cut from only 48 photos, and for some claims the photos left more doubt than the
+# seeds. Yet four fifths of the dataset were never scored at all.
+#
+# So in the forest plot the two tables have ten seeds, and borrow from
+# [**cross-validation**](../docs/glossary.md#cross-validation). Each seed keeps another fifth of
+# those pictures, a **fold**, out of training, and is scored on it as well as on the test list. All
+# rows of a seed share its fold, so a hard fold cancels in the gap.
+
+# %%
+print(f"{'':20}{'pilot':>18}{'ten seeds, with folds':>26}")
+for table in ("hfr", "mixer"):
+    pilot = studies.judge(f"{table}-pilot", recorded[f"{table}-pilot"])
+    for before, after in zip(pilot, main[f"{table}-components"], strict=True):
+        both = (f"{claim.gap:+.4f} ± {claim.margin:.4f}" for claim in (before, after))
+        print("{:20}{:>18}{:>26}".format(after.better, *both))
+
+# %% [markdown]
+# Every margin but one is shorter. The exception is SPA, which the pilot had found to help. Each
+# run lists the test list's 106 pictures first, so we can take the two kinds of picture apart.
+
+# %%
+for row in ("+ decoder", "+ SPA"):
+    runs = recorded["hfr-components"][row]
+    mious = [Counts(*np.transpose(run["counts"]["paper"])).miou for run in runs]
+    on_list, on_folds = np.mean([(each[:106].mean(), each[106:].mean()) for each in mious], axis=0)
+    print(f"{row:10} {on_list:.3f} mIoU on the test list, and {on_folds:.3f} on the folds")
+
+# %% [markdown]
+# **The test list is much easier than the rest of the dataset,** by more than 0.1 mIoU. SPA gains a
+# little on the easy pictures and loses on the others. The jackknife could not have warned us: it
+# tells what other photos *of the same kind* would change, and knows nothing of kinds that the list
+# lacks.
 #
 # ## 4. Four verdicts
 #
@@ -287,7 +322,7 @@ plt.show()
 # | none of these | undecided | **we could not tell** |
 #
 # The last is the one that people misread. It does not say that the module is useless. And the third
-# needs a published gap in our measure and on our pictures. MixerCSeg's are. HFR-Mamba's come from a
+# needs a published gap in our measure and on our dataset. MixerCSeg's are. HFR-Mamba's come from a
 # far larger network on another dataset, which is why their diamonds are hollow.
 #
 # ### Exercise 2: the verdict (6 minutes)
@@ -346,19 +381,32 @@ exercises.seeds.check(seeds_needed)
 # The package also pays for Student's t and for the number of claims, and it counts ruling out the
 # published gap as a decision too.
 
+
 # %%
-for claim in (claim for claims in main.values() for claim in claims):
-    words = f"{claim.better} over {claim.worse}"
-    print(f"{words:33} {claim.gap:+.4f} ± {claim.margin:.4f}  {studies.verdict_in_words(claim)}")
+def print_claims(claims):
+    for claim in claims:
+        words, found = f"{claim.better} over {claim.worse}", studies.verdict_in_words(claim)
+        print(f"{words:44} {claim.gap:+.4f} ± {claim.margin:.4f}  {found}")
+
+
+print_claims(claim for claims in main.values() for claim in claims)
 
 # %% [markdown]
-# These prices rest on five gaps each, so they are rough. HFR-Mamba's three open claims would take
-# 14 to 26 seeds. A gap of almost nothing would take hundreds, since half the gap costs four times
-# the runs. And no number of seeds would settle DEGConv, whose gain depends on which photos are
+# These prices rest on few gaps, so they are rough. The wavelet branch would take about 18 seeds,
+# and DEGConv about 27. A gap of almost nothing would take hundreds, since half the gap costs four
+# times the runs. And no number of seeds would settle SPA, whose gain depends on which photos are
 # tested.
 #
 # Use such a price to plan a *new* study. If you add seeds one by one and stop as soon as you like
-# the verdict, you give luck many chances again.
+# the verdict, you give luck many chances again. Here is what we could have told you about DEGConv:
+
+# %%
+for count in range(7, 11):
+    so_far = {row: runs[:count] for row, runs in recorded["mixer-components"].items()}
+    print(f"after {count:2} seeds: {studies.judge('mixer-components', so_far)[1].verdict}")
+
+# %% [markdown]
+# Stopping after eight seeds would have given us a finding. We had fixed ten beforehand.
 #
 # ## 6. Three ways to fool yourself
 #
@@ -428,8 +476,7 @@ print(training.differing_settings(small["settings"], large["settings"]))
 everything = studies.load_results()
 grooves = everything["studies/scan-grooves"]["rows"]
 show_study(GROOVE_STUDY, grooves)
-for claim in studies.judge(GROOVE_STUDY, grooves):
-    print(f"Against {claim.worse:25} {claim.gap:+.3f} ± {claim.margin:.3f}  {claim.verdict}")
+print_claims(studies.judge(GROOVE_STUDY, grooves))
 
 # %% [markdown]
 # **On the puzzle, all three claims are supported.** The scan solves it with every seed, and without
@@ -441,8 +488,7 @@ for claim in studies.judge(GROOVE_STUDY, grooves):
 
 # %%
 show_study("scan", recorded["scan"])
-for claim in studies.judge("scan", recorded["scan"]):
-    print(f"Against {claim.worse:25} {claim.gap:+.3f} ± {claim.margin:.3f}  {claim.verdict}")
+print_claims(studies.judge("scan", recorded["scan"]))
 
 # %% [markdown]
 # **On cracks the scan has the lowest mean of the four.** None of the gaps is decided, so we cannot
@@ -495,11 +541,11 @@ assert 0.85 < layers / 2.05e9 < 1.15 and 19 < whole / 2.05e9 < 21
 #
 # A run of the forest plot has 1,000 steps on small crops, which takes two to four minutes on one
 # core. Its networks are lighter than the papers', too. Would longer training tell another story? We
-# trained the first and the last row of each table three times as long, with one seed.
+# trained the first and the last row of each pilot three times as long, with one seed.
 
 # %%
 for table in ("hfr", "mixer"):
-    for steps, name in (("1,000", f"{table}-components"), ("3,000", f"longer-{table}")):
+    for steps, name in (("1,000", f"{table}-pilot"), ("3,000", f"longer-{table}")):
         first, *_, last = (row[0] for row in studies.row_scores(name, recorded[name]).values())
         print(f"{table:6}{steps} steps: from {first:.3f} to {last:.3f}, {last - first:+.3f} mIoU")
 
@@ -528,6 +574,7 @@ for table in ("hfr", "mixer"):
 # - Pair the rows, and take the gap seed by seed.
 # - A gap means something only beside its margin, which pays for the seeds, the test photos and the
 #   number of claims. One seed gets no verdict.
+# - Score as many photos as you can, and check that your test list is like the rest.
 # - "Undecided" means that you could not tell. Say how many seeds it would take.
 # - A verdict holds for its network, its data and its budget.
 #

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cracklib.course.groove_study import GROOVE_STUDY, run_groove_study
+from cracklib.metrics import Counts
 from cracklib.studies import STUDIES, judge, load_results, recorded_studies, row_scores
 from cracklib.training import differing_settings
 from scripts.record_studies import MAIN
@@ -22,6 +23,8 @@ SCREENED = [
     if STUDIES[name].seeds == 1 and not name.startswith("longer")
     for claim in CLAIMS[name]
 ]
+TABLES, PILOTS = MAIN[:2], ["hfr-pilot", "mixer-pilot"]
+PARTS = {claim.better: claim for name in TABLES for claim in CLAIMS[name]}
 MAIN_RUNS = [run for name in MAIN for runs in RECORDED[name].values() for run in runs]
 GROOVES = EVERYTHING["studies/scan-grooves"]["rows"]
 
@@ -52,39 +55,64 @@ def test_recorded_rows_differ_only_as_their_study_says(name):
 
 def test_the_main_studies_were_run_as_they_are_defined():
     assert STUDIES.keys() == RECORDED.keys()
-    for name in [*MAIN, "scan"]:
+    for name in [*MAIN, *PILOTS, "scan"]:
         study = STUDIES[name]
         for label, runs in RECORDED[name].items():
-            assert len(runs) == study.seeds == 5
+            assert len(runs) == study.seeds == (10 if name in TABLES else 5)
             for run in runs:
+                assert run["settings"]["resplit"] == study.budget.get("resplit")
                 assert run["settings"]["seed_by_layer"] and run["settings"]["gentle_rate"] == 1
                 assert run["steps"] == study.budget["steps"] or study.rows[label].equal_time
     assert says("has 1,000 steps") and {run["steps"] for run in MAIN_RUNS} == {1000}
-    assert says(f"cut from only {len(set(MAIN_RUNS[0]['counts']['photos']))} photos")
+    assert max(claim.margin for claim in MAIN_CLAIMS) < 0.006
 
 
 def test_what_the_lesson_says_of_the_forest_plot():
-    assert says("**three of the nine claims are decided**") and len(MAIN_CLAIMS) == 9
-    assert says("SPA helps HFR-Mamba. TransMixer and SRF gain less")
+    assert says("**Four of the nine claims are decided.**") and len(MAIN_CLAIMS) == 9
+    assert says("decoder helps, and so does its deep supervision. TransMixer and SRF gain less")
     assert {c.better: c.verdict for c in MAIN_CLAIMS if c.verdict != "undecided"} == {
-        "+ SPA": "supported",
+        "+ decoder": "supported",
+        "+ deep supervision": "supported",
         "+ TransMixer": "smaller than published",
         "+ SRF": "smaller than published",
     }
-    assert says("All four parts of HFR-Mamba gained with every seed, by about 0.005 each")
-    for claim in CLAIMS["hfr-components"]:
-        assert min(claim.gaps) > 0 and claim.gap == pytest.approx(0.005, abs=0.002)
-    assert says("the photos leave more doubt than the seeds")
-    assert any(claim.photo_margin > claim.seed_margin for claim in MAIN_CLAIMS)
+    assert says("The wavelet branch and DEGConv each gained with most of their ten seeds")
+    assert all(np.median(PARTS[part].gaps) > 0 for part in ("+ wavelet branch", "+ DEGConv"))
+
+
+def on_list_and_folds(runs):
+    mious = [Counts(*np.transpose(run["counts"]["paper"])).miou for run in runs]
+    return np.mean([(each[:106].mean(), each[106:].mean()) for each in mious], axis=0)
+
+
+def test_what_the_lesson_says_of_the_pilots_and_the_folds():
+    pilots = {claim.better: claim for name in PILOTS for claim in CLAIMS[name]}
+    listed = RECORDED["hfr-pilot"]["backbone"][0]["counts"]["photos"]
+    assert says(f"cut from only {len(set(listed))} photos") and says("the photos left more doubt")
+    assert any(claim.photo_margin > claim.seed_margin for claim in pilots.values())
+    assert says("Every margin but one is shorter. The exception is SPA, which the pilot had found")
+    assert [part for part in PARTS if PARTS[part].margin > pilots[part].margin] == ["+ SPA"]
+    assert pilots["+ SPA"].verdict == "supported"
+
+    rows = {row: runs for name in TABLES for row, runs in RECORDED[name].items()}
+    assert all(run["counts"]["photos"][:106] == listed for runs in rows.values() for run in runs)
+    scores = {row: on_list_and_folds(runs) for row, runs in rows.items()}
+    assert says("much easier than the rest of the dataset,** by more than 0.1 mIoU")
+    assert all(on_list > max(0.9, on_folds + 0.1) for on_list, on_folds in scores.values())
+    assert says("SPA gains a little on the easy pictures and loses on the others")
+    assert np.sign(scores["+ SPA"] - scores["+ decoder"]).tolist() == [1, -1]
 
 
 def test_what_the_lesson_says_of_the_prices():
-    prices = [c.seeds_needed for c in CLAIMS["hfr-components"] if c.verdict == "undecided"]
-    assert says(f"three open claims would take {min(prices)} to {max(prices)} seeds")
+    wavelet, degconv = (PARTS[part].seeds_needed for part in ("+ wavelet branch", "+ DEGConv"))
+    assert says(f"branch would take about {wavelet} seeds, and DEGConv about {degconv}")
     assert says("would take hundreds") and CLAIMS["delta-split"][0].seeds_needed > 200
-    assert says("no number of seeds would settle DEGConv")
-    degconv = CLAIMS["mixer-components"][1]
-    assert degconv.seeds_needed is None and degconv.photo_margin > degconv.gap
+    assert says("no number of seeds would settle SPA")
+    spa = PARTS["+ SPA"]
+    assert spa.seeds_needed is None and spa.photo_margin > abs(spa.gap)
+    assert says("Stopping after eight seeds would have given us a finding")
+    eight = {row: runs[:8] for row, runs in RECORDED["mixer-components"].items()}
+    assert judge("mixer-components", eight)[1].verdict == "supported"
 
 
 def spread_left_by_pairing(name, claim):
@@ -100,8 +128,8 @@ def test_what_the_lesson_says_of_delta_and_of_pairing():
     assert says("did better than the rule with every seed") and max(random_half.gaps) < 0
     assert says("falls by about two fifths")
     assert spread_left_by_pairing("delta-split", reversed_rule) == pytest.approx(0.6, abs=0.05)
-    assert says("little of the luck was shared")
-    assert np.median([spread_left_by_pairing(n, c) for n in MAIN[:2] for c in CLAIMS[n]]) > 0.75
+    assert says("little of the training's luck was shared")
+    assert np.median([spread_left_by_pairing(n, c) for n in PILOTS for c in CLAIMS[n]]) > 0.75
 
 
 def test_what_the_lesson_says_of_longer_training():
@@ -109,7 +137,7 @@ def test_what_the_lesson_says_of_longer_training():
         first, *_, last = (row[0] for row in row_scores(name, RECORDED[name]).values())
         return np.array([first, last])
 
-    hfr, mixer = ([ends(f"{x}-components"), ends(f"longer-{x}")] for x in ("hfr", "mixer"))
+    hfr, mixer = ([ends(f"{x}-pilot"), ends(f"longer-{x}")] for x in ("hfr", "mixer"))
     assert says("Every row is still learning") and (np.diff([hfr, mixer], axis=1) > 0).all()
     short, long = np.diff(hfr).ravel()
     assert says("catches up by about a third") and long / short == pytest.approx(2 / 3, abs=0.05)
