@@ -4,6 +4,7 @@
 """
 
 import math
+from typing import get_args
 
 import numpy as np
 
@@ -18,9 +19,9 @@ def add_crack(
     width: float | None = None,
     course: Course | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A crack with an exact label. The datasets have few that are wide, or that run in steps."""
-    course = course or ("stairs" if rng.random() < 0.3 else "wandering")
-    width = width or (2.5 * 8 ** rng.random() if course == "stairs" else 1.2 * 58 ** rng.random())
+    """A crack with an exact label. The datasets have few that are wide, straight or in steps."""
+    course = course or rng.choice(get_args(Course))
+    width = width or (1.2 * 58 ** rng.random() if course == "wandering" else 2 * 10 ** rng.random())
     cover = draw_cracks(rng, mask.shape, width, course, ragged=rng.uniform(0.1, 1.2))
     # A hairline is blurred into its surroundings; a wide crack has only a little light inside.
     lightest = 0.6 if width < 3 else 0.4

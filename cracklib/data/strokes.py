@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from cracklib.data.surfaces import Shape
 
-Course = Literal["wandering", "stairs"]
+Course = Literal["wandering", "stairs", "straight"]
 OVERSAMPLING = 3  # cracks are drawn this much larger, so that a hairline can cover part of a pixel
 
 
@@ -40,7 +40,12 @@ def draw_cracks(
             path = _stairs(rng, length, width)
         else:
             stride = max(1, width / 6)  # a wide crack is a thin one seen from closer
-            path = stride * _wander(rng, length / stride, rng.uniform(0, 2 * np.pi))
+            heading, sway = rng.uniform(0, 2 * np.pi), 1.0
+            if course == "straight":
+                sway = rng.uniform(0.15, 0.5)
+                if rng.random() < 0.5:  # level or upright, as joints are
+                    heading = rng.integers(4) * np.pi / 2
+            path = stride * _wander(rng, length / stride, heading, sway)
         through = complex(shape[1] * rng.uniform(0.25, 0.75), shape[0] * rng.uniform(0.25, 0.75))
         path += through - path[len(path) // 2]
         forks = (2 * ragged, 0.4) if course == "wandering" else ()
@@ -74,13 +79,13 @@ def _open_crack(
     pen.line((OVERSAMPLING * path).view(np.float64).tolist(), 255, OVERSAMPLING)
 
 
-def _wander(rng: np.random.Generator, length: float, heading: float) -> np.ndarray:
+def _wander(rng: np.random.Generator, length: float, heading: float, sway: float = 1) -> np.ndarray:
     """Steps of one pixel: slow bends, and straight runs between sharp kinks."""
     steps = max(int(length), 12)
     turn = 0.3 * _wobble(rng, steps, 90)
     for run, spread in ((24, 0.35), (6, rng.uniform(0.25, 0.55))):
         turn += rng.normal(0, spread, steps + 1)[np.cumsum(rng.random(steps) < 1 / run)]
-    return np.cumsum(np.exp(1j * (heading + turn)))
+    return np.cumsum(np.exp(1j * (heading + sway * turn)))
 
 
 def _stairs(rng: np.random.Generator, length: float, width: float) -> np.ndarray:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cracklib.errors import CracklibError
+from cracklib.metrics.strict import TOLERANCE, thinned
 from cracklib.ops.morphology import highest_nearby, lowest_nearby
 from cracklib.runtime.processes import sum_over_processes
 
@@ -50,6 +51,23 @@ def crop_dice_loss(logits: Tensor, masks: Tensor, misses: float = 0.5) -> Tensor
     p, smoothing = logits.sigmoid(), masks.shape[-1]
     overlap, total = (x.sum((1, 2, 3)) for x in (p * masks, _sizes(p, masks, misses)))
     return 1 - ((2 * overlap + smoothing) / (total + smoothing)).mean()
+
+
+def centre_lines(masks: Tensor) -> Tensor:
+    """(b, 1, h, w) on the CPU → the same shape, with each label thinned to one pixel."""
+    lines = [torch.from_numpy(thinned(mask[0].numpy() > 0.5)) for mask in masks]
+    return torch.stack(lines)[:, None]
+
+
+def centre_line_loss(logits: Tensor, lines: Tensor) -> Tensor:
+    """The share of the cracks' length that has nothing marked near it.
+
+    To Dice, a faint crack is a few pixels of doubtful place, and it is safest to leave them out.
+    This makes leaving them out dear. It is Kirchhoff et al.'s skeleton recall (ECCV 2024) with a
+    tolerance, without which a fatter mask would pay.
+    """
+    found = highest_nearby(logits.float(), TOLERANCE).sigmoid()
+    return ((1 - found) * lines).sum() / (lines.sum() + 1)
 
 
 def forgive_brush(logits: Tensor, masks: Tensor, slack: int) -> Tensor:

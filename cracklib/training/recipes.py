@@ -76,6 +76,8 @@ class Recipe(Options):
     """The weight of a Dice loss taken crop by crop, where `dice` pools the batch."""
     misses: Annotated[float, Field(gt=0, lt=1)] = 0.5
     """In both Dice losses, the cost of a missed pixel; a false alarm costs 1 minus this."""
+    centre_line: Weight = 0.0
+    """The weight of a loss for the length of crack that is missed in the datasets of `mix`."""
     slack: Annotated[int, Field(ge=0, le=8)] = 0
     """The pixels by which the labels of the datasets in `mix` may be too wide or too narrow."""
 

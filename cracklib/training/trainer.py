@@ -25,7 +25,12 @@ from cracklib.runtime.processes import sum_over_processes
 from cracklib.training.evaluation import probabilities
 from cracklib.training.feeding import ReadAhead, Replay
 from cracklib.training.identity import digest
-from cracklib.training.losses import forgive_brush, segmentation_loss
+from cracklib.training.losses import (
+    centre_line_loss,
+    centre_lines,
+    forgive_brush,
+    segmentation_loss,
+)
 from cracklib.training.muon import Muon
 from cracklib.training.plan import Plan
 from cracklib.training.pretrained import backbone
@@ -72,11 +77,17 @@ def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
 
 @torch.enable_grad()  # a notebook may have switched gradients off
 def compute_gradients(
-    model: nn.Module, recipe: Recipe, images: Tensor, masks: Tensor, has_slack: Tensor | None = None
+    model: nn.Module,
+    recipe: Recipe,
+    images: Tensor,
+    masks: Tensor,
+    has_slack: Tensor | None = None,
+    lines: Tensor | None = None,
 ) -> Tensor:
     """Leave clipped gradients in the weights. Returns the loss, and their norm before clipping.
 
-    `has_slack` (b,) is True for the crops whose labels may be off by `recipe.slack` pixels.
+    `has_slack` (b,) is True for the crops whose labels may be off by `recipe.slack` pixels, and
+    `lines` are the masks' centre lines.
     """
     device = images.device
     bfloat16 = recipe.precision == "bfloat16" or (
@@ -91,6 +102,8 @@ def compute_gradients(
         outputs, masks, recipe.bce, recipe.dice, recipe.sides,
         recipe.squared_dice, recipe.crop_dice, recipe.misses,
     )  # fmt: skip
+    if lines is not None:
+        loss = loss + recipe.centre_line * centre_line_loss(outputs[0], lines)
     weights = list(model.parameters())
     for weight in weights:
         weight.grad = None
@@ -143,7 +156,11 @@ class Trainer:
             mixed_in = torch.tensor(plan.batches.sources_of(step, rank, world)) > 0
             has_slack = mixed_in & recipe.has_slack_at(step, plan.steps)
             crop = recipe.crop_at(step, plan.steps)
-            return *plan.batches.batch(step, rank, world, crop), has_slack
+            images, masks = plan.batches.batch(step, rank, world, crop)
+            lines = (
+                [centre_lines(masks * mixed_in[:, None, None, None])] if recipe.centre_line else []
+            )
+            return images, masks, has_slack, *lines
 
         self._load: Callable[[int], Sequence[Tensor]] = load
         self._gradients: Callable[..., Tensor] = partial(compute_gradients, network, recipe)
