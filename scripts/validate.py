@@ -9,6 +9,7 @@ One set's clean photos hide too much: no wide crack, no joint, and always the sa
 import argparse
 import io
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from pathlib import Path
 from statistics import mean
 
@@ -16,12 +17,13 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 
 from cracklib import load_model, predict, runtime
-from cracklib.data import load_dataset
+from cracklib.data import Sample, load_dataset
 from cracklib.data.effects import add_crack, lay_joints
 from cracklib.data.strokes import Course
 from cracklib.data.surfaces import clouds, ramp
 from cracklib.markdown import table
 from cracklib.metrics import strict_scores
+from cracklib.metrics.strict import f_score, tolerant_hits
 from cracklib.models import Segmenter
 from cracklib.viz.pictures import paint_outcomes
 
@@ -34,6 +36,8 @@ SURFACES = {
     "drone": ("uav75",),
     "plaster": ("rissbilder",),
 }
+# Seeds. A few unlucky courses hold most of the misses, so one drawing for each wall is too few.
+DRAWINGS = {"val": range(1000, 1044), "test": range(28)}
 
 
 def _compressed(photo: Image.Image) -> Image.Image:
@@ -88,10 +92,10 @@ def _eight_bit(pixels: np.ndarray) -> np.ndarray:
     return np.rint(255 * pixels).astype(np.uint8)
 
 
-def _drawn(walls: list[Pair], *cracks: tuple[float, Course]) -> list[Pair]:
+def _drawn(walls: list[Pair], seeds: range, *cracks: tuple[float, Course]) -> list[Pair]:
     """Cracks drawn on sound walls. Only the last one's pixels are labelled, for its recall."""
     pairs = []
-    for seed, (image, empty) in enumerate(walls):
+    for seed, (image, empty) in zip(seeds, cycle(walls)):
         pixels, rng = image / 255, np.random.default_rng(seed)
         for width, course in cracks:
             pixels, mask = add_crack(pixels, empty, rng, width, course)
@@ -99,11 +103,15 @@ def _drawn(walls: list[Pair], *cracks: tuple[float, Course]) -> list[Pair]:
     return pairs
 
 
+def _samples(split: str, *names: str) -> list[Sample]:
+    return [sample for name in names for sample in load_dataset(name).split(split)]
+
+
 def kinds(split: str) -> Iterator[tuple[str, str, list[Pair]]]:
     """Each kind's name, the score that it is judged by, and its pictures."""
 
     def pairs(*names: str) -> list[Pair]:
-        return [sample.load() for name in names for sample in load_dataset(name).split(split)]
+        return [sample.load() for sample in _samples(split, *names)]
 
     deepcrack, walls = pairs("deepcrack"), pairs("walls", "more-walls")
     yield "DeepCrack", "f1", deepcrack
@@ -119,9 +127,11 @@ def kinds(split: str) -> Iterator[tuple[str, str, list[Pair]]]:
     for surface, names in SURFACES.items():
         yield surface, "f1_tolerant", pairs(*names)
     yield "CrackMap", "f1_tolerant", pairs("crackmap")  # the set that the default never trains on
-    yield "drawn, wide", "recall", _drawn(walls, (40, "wandering"))
-    yield "drawn, hairline beside it", "recall", _drawn(walls, (40, "wandering"), (2, "wandering"))
-    yield "drawn, stairs", "recall", _drawn(walls, (5, "stairs"))
+    seeds, wide = DRAWINGS[split], (40, "wandering")
+    yield "drawn, wide", "recall", _drawn(walls, seeds[: len(walls)], wide)
+    yield "drawn, hairline beside it", "recall", _drawn(walls, seeds, wide, (2, "wandering"))
+    yield "drawn, stairs", "recall", _drawn(walls, seeds, (5, "stairs"))
+    yield "drawn, straight", "recall", _drawn(walls, seeds, (5, "straight"))
     yield "sound walls", "marked", walls
     jointed = [
         (_eight_bit(lay_joints(image / 255, mask, np.random.default_rng(seed))), mask)
@@ -132,16 +142,30 @@ def kinds(split: str) -> Iterator[tuple[str, str, list[Pair]]]:
 
 def validate(model: Segmenter, split: str = "val", worst: Path | None = None) -> dict[str, float]:
     """The score of each kind. `worst` gets a sheet of each kind's twenty worst pictures."""
-    results = {}
+    results, resamples, rng = {}, [], np.random.default_rng(0)
     for kind, measure, pairs in kinds(split):
         predicted = [(predict(model, image).probability, mask) for image, mask in pairs]
         of_shape = measure in ("f1_tolerant", "cldice")
         scores = strict_scores(predicted, model.usage.threshold, shape_scores=of_shape)
         results[kind] = 1 - scores["accuracy"] if measure == "marked" else scores[measure]
+        found = [probability > model.usage.threshold for probability, _ in predicted]
+        if kind in SURFACES:
+            hits = [tolerant_hits(each, mask) for each, (_, mask) in zip(found, pairs, strict=True)]
+            photos = [sample.photo for sample in _samples(split, *SURFACES[kind])]
+            resamples.append(resampled_f1(np.array(hits), photos, rng))
         if worst:
-            found = [probability > model.usage.threshold for probability, _ in predicted]
             _worst_sheet(pairs, found).save(worst / f"{kind}.jpg")
-    return results | {"six surfaces": mean(results[surface] for surface in SURFACES)}
+    low, high = np.percentile(np.mean(resamples, axis=0), [2.5, 97.5])
+    return results | {
+        "six surfaces": mean(results[surface] for surface in SURFACES),
+        "six surfaces, margin": float(high - low) / 2,
+    }
+
+
+def resampled_f1(hits: np.ndarray, photos: list[str], rng: np.random.Generator) -> list[float]:
+    """The F1 of other lists as long as this one. The crops of one photo are drawn together."""
+    by_photo = np.array([hits[np.equal(photos, photo)].sum(0) for photo in sorted(set(photos))])
+    return [f_score(*rng.choice(by_photo, len(by_photo)).sum(0)) for _ in range(2000)]
 
 
 def _worst_sheet(pairs: list[Pair], found: list[np.ndarray], side: int = 240) -> Image.Image:

@@ -25,12 +25,17 @@ def strict_scores(
         if shape_scores:
             predicted = probability > threshold
             on_centre += _hits(thinned(predicted), mask) + _hits(thinned(mask), predicted)
-            tolerant += _hits(predicted, _widened(mask)) + _hits(mask, _widened(predicted))
+            tolerant += tolerant_hits(predicted, mask)
     counts = Counts.stack(pictures).pooled()
     scores = {name: float(getattr(counts, name)) for name in COUNT_SCORES}
     if shape_scores:
-        scores |= {"cldice": _f_score(*on_centre), "f1_tolerant": _f_score(*tolerant)}
+        scores |= {"cldice": f_score(*on_centre), "f1_tolerant": f_score(*tolerant)}
     return scores | {"threshold": threshold, "pictures": len(pictures)}
+
+
+def tolerant_hits(predicted: np.ndarray, mask: np.ndarray) -> tuple[int, int, int, int]:
+    """One picture's four counts for `f_score`, where a pixel within the tolerance is a hit."""
+    return _hits(predicted, _widened(mask)) + _hits(mask, _widened(predicted))
 
 
 def _hits(pixels: np.ndarray, target: np.ndarray) -> tuple[int, int]:
@@ -38,7 +43,7 @@ def _hits(pixels: np.ndarray, target: np.ndarray) -> tuple[int, int]:
     return int(np.count_nonzero(pixels & target)), int(np.count_nonzero(pixels))
 
 
-def _f_score(right: float, predicted: float, found: float, labelled: float) -> float:
+def f_score(right: float, predicted: float, found: float, labelled: float) -> float:
     """The harmonic mean of a precision and a recall that count different pixels."""
     if not (right and found):
         return float(predicted == labelled == 0)

@@ -20,7 +20,7 @@ def test_a_drawn_crack_is_as_wide_as_asked(width):
     assert np.median(widths) == pytest.approx(width, rel=0.3)
 
 
-@pytest.mark.parametrize("course", ["wandering", "stairs"])
+@pytest.mark.parametrize("course", ["wandering", "stairs", "straight"])
 def test_the_label_is_where_the_picture_got_darker(course):
     for seed in range(6):
         pixels, mask = add_crack(GREY, EMPTY, np.random.default_rng(seed), course=course)
@@ -39,6 +39,18 @@ def test_stairs_run_level_and_upright():
         return np.minimum(down, across).sum() / np.maximum(down, across).sum()
 
     assert diagonal_share("stairs") < 0.6 * diagonal_share("wandering")
+
+
+def test_a_straight_crack_strays_less_from_a_line():
+    def stray(course):
+        covers = (
+            draw_cracks(np.random.default_rng(n), (200, 200), 3, course, 0) for n in range(15)
+        )
+        return np.median(
+            [np.linalg.eigvalsh(np.cov(np.nonzero(each)))[0] ** 0.5 for each in covers]
+        )
+
+    assert stray("straight") < 0.6 * stray("wandering")
 
 
 def test_joints_show_and_never_paint_over_a_crack():
