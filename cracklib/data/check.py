@@ -12,9 +12,9 @@ from PIL import Image, ImageDraw, ImageOps
 from cracklib.data.catalogue import CATALOGUE
 from cracklib.data.datasets import load_dataset
 from cracklib.data.masks import ANY, HOW_TO_STATE, CrackValue
-from cracklib.data.orientation import exif_orientation, fits_better_turned
-from cracklib.data.pictures import fingerprint
+from cracklib.data.orientation import exif_orientation
 from cracklib.data.samples import Dataset, FileSample, Sample
+from cracklib.data.summaries import summarise
 from cracklib.errors import CracklibError
 
 USUAL_CRACK_VALUES = {"1", "255", "65535"}  # "on" at 1, 8 and 16 bits
@@ -62,22 +62,22 @@ def check_dataset(
         cracks = pixels = 0
         for sample in samples:
             try:
-                image, mask, value = _read(sample)
+                pair = summarise(sample)
             except CracklibError as error:
                 report.problems.append(str(error))
                 continue
-            if value:
-                guessed[value] = sample.name
-            if isinstance(sample, FileSample) and fits_better_turned(image, mask):
+            if pair.guessed_value:
+                guessed[pair.guessed_value] = sample.name
+            if isinstance(sample, FileSample) and pair.looks_turned:
                 doubt = f"The mask of {sample.picture_path} looks rotated or mirrored"
                 if exif_orientation(sample.picture_path) in (1, exif_orientation(sample.mask_path)):
                     report.warnings.append(f"{doubt}.")
                 else:
                     report.problems.append(f"{doubt}: it ignores the photo's EXIF rotation.")
-            report.fingerprints[sample] = fingerprint(image)
-            report.mask_fingerprints[sample] = fingerprint(mask)
-            copies[report.fingerprints[sample]].append((split, sample.name))
-            cracks, pixels = cracks + int(np.count_nonzero(mask)), pixels + mask.size
+            report.fingerprints[sample] = pair.fingerprint
+            report.mask_fingerprints[sample] = pair.mask_fingerprint
+            copies[pair.fingerprint].append((split, sample.name))
+            cracks, pixels = cracks + pair.cracks, pixels + pair.pixels
         report.crack_share[split] = cracks / max(pixels, 1)
 
     # Each of these masks is plain alone. Together they may be two classes of which one is crack.
@@ -139,10 +139,6 @@ def contact_sheet(samples: Sequence[Sample], columns: int = 4, side: int = 192) 
             sheet.paste(tile, (left + offset, top + caption))
         ImageDraw.Draw(sheet).text((left + 2, top + 2), sample.name[-56:], fill="black")
     return sheet
-
-
-def _read(sample: Sample) -> tuple[np.ndarray, np.ndarray, str | None]:
-    return sample.load_with_guess() if isinstance(sample, FileSample) else (*sample.load(), None)
 
 
 def _first(lines: list[str], count: int = 10) -> list[str]:

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -6,6 +7,7 @@ from PIL import Image
 
 from cracklib import CracklibError
 from cracklib.data import check_dataset, load_dataset, verify_for_scoring, verify_for_training
+from cracklib.data.samples import FileSample
 
 
 @pytest.fixture
@@ -25,6 +27,20 @@ def test_a_clean_folder(folder):
     (report,) = verify_for_training(load_dataset(folder))
     assert "1 pairs   8.33% crack" in str(report) and "No problems" in str(report)
     assert (np.asarray(report.contact_sheet()) == (255, 0, 0)).all(axis=2).any()
+
+
+def test_a_second_check_decodes_only_what_changed(folder, monkeypatch):
+    mask = folder / "val/masks/é.png"
+    before, saved = check_dataset(folder), mask.stat()
+    Image.open(mask).point(lambda value: 0).save(mask)
+    os.utime(mask, ns=(saved.st_atime_ns, saved.st_mtime_ns))  # as a restored backup would have
+
+    decoded, load = [], FileSample.load_with_guess
+    monkeypatch.setattr(FileSample, "load_with_guess", lambda x: decoded.append(x) or load(x))
+    after = check_dataset(folder)
+    assert [sample.mask_path for sample in decoded] == [mask]
+    assert before.crack_share["val"] > 0
+    assert after.crack_share == before.crack_share | {"val": 0}
 
 
 def test_every_fault_is_named_at_once(folder, write_pair):
