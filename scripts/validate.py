@@ -9,7 +9,6 @@ One set's clean photos hide too much: no wide crack, no joint, and always the sa
 import argparse
 import io
 from collections.abc import Callable, Iterator
-from itertools import cycle
 from pathlib import Path
 from statistics import mean
 
@@ -36,8 +35,7 @@ SURFACES = {
     "drone": ("uav75",),
     "plaster": ("rissbilder",),
 }
-# Seeds. A few unlucky courses hold most of the misses, so one drawing for each wall is too few.
-DRAWINGS = {"val": range(1000, 1044), "test": range(28)}
+WALLS = ("walls", "more-walls")
 
 
 def _compressed(photo: Image.Image) -> Image.Image:
@@ -92,10 +90,10 @@ def _eight_bit(pixels: np.ndarray) -> np.ndarray:
     return np.rint(255 * pixels).astype(np.uint8)
 
 
-def _drawn(walls: list[Pair], seeds: range, *cracks: tuple[float, Course]) -> list[Pair]:
+def _drawn(walls: list[Pair], *cracks: tuple[float, Course]) -> list[Pair]:
     """Cracks drawn on sound walls. Only the last one's pixels are labelled, for its recall."""
     pairs = []
-    for seed, (image, empty) in zip(seeds, cycle(walls)):
+    for seed, (image, empty) in enumerate(walls):
         pixels, rng = image / 255, np.random.default_rng(seed)
         for width, course in cracks:
             pixels, mask = add_crack(pixels, empty, rng, width, course)
@@ -113,7 +111,7 @@ def kinds(split: str) -> Iterator[tuple[str, str, list[Pair]]]:
     def pairs(*names: str) -> list[Pair]:
         return [sample.load() for sample in _samples(split, *names)]
 
-    deepcrack, walls = pairs("deepcrack"), pairs("walls", "more-walls")
+    deepcrack, walls = pairs("deepcrack"), pairs(*WALLS)
     yield "DeepCrack", "f1", deepcrack
     some = deepcrack[:: len(deepcrack) // 36]
     yield "DeepCrack, centre lines", "cldice", some  # a dotted mask has a good F1 at 2 pixels
@@ -127,11 +125,13 @@ def kinds(split: str) -> Iterator[tuple[str, str, list[Pair]]]:
     for surface, names in SURFACES.items():
         yield surface, "f1_tolerant", pairs(*names)
     yield "CrackMap", "f1_tolerant", pairs("crackmap")  # the set that the default never trains on
-    seeds, wide = DRAWINGS[split], (40, "wandering")
-    yield "drawn, wide", "recall", _drawn(walls, seeds[: len(walls)], wide)
-    yield "drawn, hairline beside it", "recall", _drawn(walls, seeds, wide, (2, "wandering"))
-    yield "drawn, stairs", "recall", _drawn(walls, seeds, (5, "stairs"))
-    yield "drawn, straight", "recall", _drawn(walls, seeds, (5, "straight"))
+    # Validation's few walls are plain, and drawn cracks are missed on walls with seams.
+    more = _samples("train", *WALLS)[::3] if split == "val" else []
+    grounds, wide = walls + [sample.load() for sample in more], (40, "wandering")
+    yield "drawn, wide", "recall", _drawn(walls, wide)
+    yield "drawn, hairline beside it", "recall", _drawn(grounds, wide, (2, "wandering"))
+    yield "drawn, stairs", "recall", _drawn(grounds, (5, "stairs"))
+    yield "drawn, straight", "recall", _drawn(grounds, (5, "straight"))
     yield "sound walls", "marked", walls
     jointed = [
         (_eight_bit(lay_joints(image / 255, mask, np.random.default_rng(seed))), mask)

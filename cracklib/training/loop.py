@@ -157,8 +157,9 @@ def _validate_if_due(trainer: Trainer, run: Run) -> bool:
 
 @contextmanager
 def _candidate(trainer: Trainer, run: Run) -> Iterator[Segmenter]:
-    """The averaged weights. Before the first step they are the start, and are run as it was."""
-    model, usage = trainer.average, trainer.average.usage
+    """The weights to judge. Before the first step they are the start, and are run as it was."""
+    model = trainer.candidate()
+    usage = model.usage
     if run.step == 0 and trainer.plan.start:
         model.usage = trainer.plan.start
     try:

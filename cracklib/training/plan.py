@@ -89,6 +89,8 @@ def plan_training(
         raise CracklibError(f"{init} holds a {start.name} model, which cannot start a {name}.")
     config, recipe = _settle(name, start.config if start else model_config(name), preset, settings)
 
+    if recipe.keep_start and not start:
+        raise CracklibError("keep_start needs trained weights to start from. Give them as init.")
     network = build_seeded(lambda: build_model(name, **dict(config)), seed, recipe.seed_by_layer)
     if start:
         try:

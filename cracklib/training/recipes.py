@@ -60,6 +60,8 @@ class Recipe(Options):
     """The largest gradient norm."""
     average: Annotated[float, Field(ge=0, lt=1)] = 0.995
     """The decay of a moving average of the weights, which is what is validated. 0 is none."""
+    keep_start: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """When fine-tuning, the share of the starting weights in those that are validated and kept."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     compile: bool = Field(default=False, exclude=True)
     """Train through `torch.compile`. It changes only rounding, so a run does not record it."""

@@ -17,7 +17,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from cracklib.blocks import SPA, DEGConv, ResidualBlock, SnakeConv
 from cracklib.errors import CracklibError
-from cracklib.models import OwnNetwork, unwrapped
+from cracklib.models import OwnNetwork, Segmenter, unwrapped
 from cracklib.runtime import default_device, gains_from_bfloat16
 from cracklib.runtime.devices import seeded
 from cracklib.runtime.memory import total_memory
@@ -151,6 +151,7 @@ class Trainer:
         self.average = copy.deepcopy(self.model) if recipe.average else self.model
         self.optimizer = make_optimizer(self.model, recipe)
         self._averaged, self._latest = _floats(self.average), _floats(self.model)
+        self._start = [x.clone() for x in self._latest] if recipe.keep_start else []
 
         def load(step: int) -> Sequence[Tensor]:
             mixed_in = torch.tensor(plan.batches.sources_of(step, rank, world)) > 0
@@ -192,6 +193,14 @@ class Trainer:
                 "is intact. Try a lower learning_rate, or precision=float32."
             )
         return loss / self.processes.num_processes
+
+    def candidate(self) -> Segmenter:
+        """The averaged weights, taken back towards the start if the recipe says so."""
+        if not self._start:
+            return self.average
+        blend = copy.deepcopy(self.average)
+        torch._foreach_lerp_(_floats(blend), self._start, self.plan.recipe.keep_start)
+        return blend
 
     def _seed_at(self, step: int) -> int:
         """For dropout and the like, so that a resumed run draws what an unbroken one would."""
