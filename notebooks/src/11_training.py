@@ -354,7 +354,8 @@ print("Our loop and the package's agree.")
 # - It can share a batch among several GPUs.
 # - It seeds each step, so that layers which draw random numbers survive an interruption too.
 # - It stops if the loss is no longer a number.
-# - It can forgive labels that were drawn too wide or too narrow (`slack`, in section 9).
+# - It can forgive labels that were drawn too wide or too narrow (`slack`), and add a loss on their
+#   centre lines. Section 9 says why.
 # - It can give a layer only a share of the learning rate, which we switched off with `gentle_rate`.
 #   A scan multiplies four learnt numbers, Δ, B, C and its input, so in a long run at the full rate
 #   its output can grow a thousandfold.
@@ -565,8 +566,8 @@ for name, values in {"": recipes, **rows}.items():
 #
 # ### Where the default weights come from
 #
-# The network that `load_model()` gives you came from one run of `cracklib.train`, two hours long,
-# on twelve datasets at once. It differs from your run in five more ways.
+# The network that `load_model()` gives you came from two runs of `cracklib.train`, on twelve
+# datasets at once. The first took two hours, and differs from your run in five more ways.
 #
 # - It did not start from random weights. Its [stem](../docs/glossary.md#stem) and downsampling
 #   layers are MobileNetV4's, which had already learnt edges and textures from ImageNet's photos.
@@ -581,10 +582,16 @@ for name, values in {"": recipes, **rows}.items():
 #   pixels are near a border, and most pixels of a whole photo are not.
 # - Its convolutions were trained by the Muon optimiser instead of AdamW.
 #
-# A checkpoint remembers its run, and `data/weights/mixercseg-fast.md` gives the whole command.
+# That network missed faint cracks, because to Dice it is safest to leave them out. So a second,
+# shorter run added a loss for the *length* of crack that is missed (`centre_line`). It then found
+# more cracks, and marked more stains too. The shipped weights lie halfway between the two
+# (`keep_start`), a trick that [lesson 13](13_lab.ipynb) lets you try.
+#
+# A checkpoint remembers its runs, and `data/weights/mixercseg-fast.md` gives both commands.
 
 # %%
-shipped = cracklib.load_model().usage.runs[0]["settings"]
+shipped, second = (each["settings"] for each in cracklib.load_model().usage.runs)
+assert second["centre_line"] > 0 and second["keep_start"] == 0.5
 assert len([shipped["dataset"], *shipped["mix"]]) == 12
 assert shipped["pretrained"] and shipped["selection_norm"] and shipped["optimizer"] == "muon"
 {name: shipped[name] for name in ("backbone", "selection_norm", "slack", "last_crop", "optimizer")}
@@ -658,9 +665,9 @@ print(f'cracklib predict photos --out masks --model "{run.folder}"')
 #
 # The recipes of section 9 are from [MixerCSeg](https://arxiv.org/abs/2603.01361) (sections 3.6 and
 # 4.2) and HFR-Mamba (section 4.3). The Dice loss is from [V-Net](https://arxiv.org/abs/1606.04797),
-# the Tversky loss from [Salehi et al.](https://arxiv.org/abs/1706.05721), and the cosine schedule
-# from [SGDR](https://arxiv.org/abs/1608.03983). The [references](../docs/references.md) list them
-# all.
+# the Tversky loss from [Salehi et al.](https://arxiv.org/abs/1706.05721), the loss on centre lines
+# from [Kirchhoff et al.](https://arxiv.org/abs/2404.03010), and the cosine schedule from
+# [SGDR](https://arxiv.org/abs/1608.03983). The [references](../docs/references.md) list them all.
 #
 # - Karpathy's [recipe for training neural networks](https://karpathy.github.io/2019/04/25/recipe/)
 #   says what to check, and in which order, when a run does not learn.
