@@ -158,10 +158,9 @@ class Trainer:
             has_slack = mixed_in & recipe.has_slack_at(step, plan.steps)
             crop = recipe.crop_at(step, plan.steps)
             images, masks = plan.batches.batch(step, rank, world, crop)
-            lines = (
-                [centre_lines(masks * mixed_in[:, None, None, None])] if recipe.centre_line else []
-            )
-            return images, masks, has_slack, *lines
+            if not recipe.centre_line:
+                return images, masks, has_slack
+            return images, masks, has_slack, centre_lines(masks * mixed_in[:, None, None, None])
 
         self._load: Callable[[int], Sequence[Tensor]] = load
         self._gradients: Callable[..., Tensor] = partial(compute_gradients, network, recipe)

@@ -72,7 +72,7 @@ def test_the_default_model_scores_each_kind_as_recorded(real_data):
     scores = validate(load_model())
     recorded = load_results()["shipped/mixercseg-fast"]["kinds"]["val"]
     assert scores == pytest.approx(recorded, abs=5e-3)
-    assert scores["six surfaces"] > 0.65
+    assert scores["six surfaces"] > 0.72
     assert scores["DeepCrack, poor light"] > 0.9 * scores["DeepCrack"]
     assert min(score for kind, score in scores.items() if kind.startswith("drawn, ")) >= 0.85
     assert scores["drawn joints"] < 0.02
