@@ -145,14 +145,16 @@ def validate(model: Segmenter, split: str = "val", worst: Path | None = None) ->
     results, resamples, rng = {}, [], np.random.default_rng(0)
     for kind, measure, pairs in kinds(split):
         predicted = [(predict(model, image).probability, mask) for image, mask in pairs]
-        of_shape = measure in ("f1_tolerant", "cldice")
-        scores = strict_scores(predicted, model.usage.threshold, shape_scores=of_shape)
-        results[kind] = 1 - scores["accuracy"] if measure == "marked" else scores[measure]
         found = [probability > model.usage.threshold for probability, _ in predicted]
         if kind in SURFACES:
             hits = [tolerant_hits(each, mask) for each, (_, mask) in zip(found, pairs, strict=True)]
             photos = [sample.photo for sample in _samples(split, *SURFACES[kind])]
+            results[kind] = f_score(*np.sum(hits, axis=0))
             resamples.append(resampled_f1(np.array(hits), photos, rng))
+        else:
+            of_shape = measure in ("f1_tolerant", "cldice")
+            scores = strict_scores(predicted, model.usage.threshold, shape_scores=of_shape)
+            results[kind] = 1 - scores["accuracy"] if measure == "marked" else scores[measure]
         if worst:
             _worst_sheet(pairs, found).save(worst / f"{kind}.jpg")
     low, high = np.percentile(np.mean(resamples, axis=0), [2.5, 97.5])
