@@ -45,7 +45,9 @@ LONGEST_SIDE = 1024  # a larger photo is shrunk, which keeps a phone's time and 
 # and so large that no map has a side of 1, which torch would take for a constant.
 TRACED_SIZE = (577, 1089)
 CHECKED_SIZES = [(256, 256), (90, 203), (LONGEST_SIDE, 64)]
-SCALE_CONSTANTS = ("FACTORS", "SHORTEST_SIDE", "SMOOTH_EXPONENT", "STEP", "SMALLEST_COPY", "WIDE")
+SCALE_CONSTANTS = (
+    "FACTORS", "SHORTEST_SIDE", "SMOOTH_EXPONENT", "STEP", "SMALLEST_COPY", "WIDE", "HANDICAP",
+)  # fmt: skip
 
 
 class Runtime(NamedTuple):

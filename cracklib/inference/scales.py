@@ -23,6 +23,9 @@ SHORTEST_SIDE = 256  # the finest copy is not shrunk below this
 STEP = 4  # from one copy to the next; halving gains little on validation, for a quarter more work
 SMALLEST_COPY = 96  # its shorter side
 WIDE = 5  # pixels of a small copy
+# A small copy's edges are blurred outwards, and a stain looks like a crack in it. So it must be
+# surer than the finest: this is taken off its logits.
+HANDICAP = 2
 # Shrinking a picture k times multiplies its roughness by up to k⁴ if it is smooth, by k if it has
 # sharp edges, and by about 1 if it has texture.
 SMOOTH_EXPONENT = 2.2
@@ -101,5 +104,5 @@ def fused_probability(by_scale: dict[float, np.ndarray], size: tuple[int, ...]) 
     """One map of that size. To save memory, it is made in the place of the finest logits."""
     finest, *coarser = by_scale.values()
     for logits in coarser:
-        np.maximum(finest, resize_map(wide_parts(logits), finest.shape), out=finest)
+        np.maximum(finest, resize_map(wide_parts(logits) - HANDICAP, finest.shape), out=finest)
     return torch.from_numpy(resize_map(finest, size)).sigmoid_().numpy()

@@ -116,7 +116,7 @@ async function fusedLogits(colours, network, constants) {
   const finest = await network(copies[0]);
   for (const copy of copies.slice(1)) {
     const wide = resize(wideParts(await network(copy), constants), finest, LINEAR);
-    finest.values.forEach((logit, i) => (finest.values[i] = Math.max(logit, wide.values[i])));
+    finest.values.forEach((logit, i) => (finest.values[i] = Math.max(logit, wide.values[i] - constants.HANDICAP)));
   }
   return resize(finest, colours[0], LINEAR);
 }

@@ -11,7 +11,7 @@ from scipy.ndimage import grey_opening
 from cracklib import CracklibError, build_model, load_model, predict
 from cracklib.data import generate_crack, load_dataset
 from cracklib.data.effects import add_crack
-from cracklib.inference.scales import WIDE, empty_magnification, wide_parts
+from cracklib.inference.scales import WIDE, empty_magnification, fused_probability, wide_parts
 from cracklib.inference.tiling import logits_as_seen, spans
 from cracklib.metrics import strict_scores
 from cracklib.models import Usage
@@ -134,6 +134,14 @@ def test_no_seams():
 def test_wide_parts_are_a_grey_opening():
     logits = torch.randn(37, 50).numpy()
     assert np.array_equal(wide_parts(logits), grey_opening(logits, WIDE, mode="nearest"))
+
+
+@pytest.mark.parametrize(
+    ("finest", "coarse", "is_marked"), [(0.1, -9, True), (-9, 1.9, False), (-9, 2.1, True)]
+)
+def test_a_small_copy_must_be_surer_than_the_finest(finest, coarse, is_marked):
+    by_scale = {1: np.full((32, 32), finest, "f4"), 0.25: np.full((8, 8), coarse, "f4")}
+    assert ((fused_probability(by_scale, (32, 32)) > 0.5) == is_marked).all()
 
 
 @pytest.mark.slow
