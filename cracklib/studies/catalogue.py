@@ -75,6 +75,14 @@ _MIXER_PILOT = _mixer("Table 3", seeds=5, budget=_MIXER_BUDGET, rows={
     "+ DEGConv": Row(_SEGFORMER, 0.9097),
     "+ SRF": _MIXER_LAST,
 })  # fmt: skip
+_DELTA_PILOT = Study(
+    "mixercseg", "Ours: whether the channels of large Δ are the ones for attention",
+    best="largest Δ", budget=_MIXER_BUDGET, rows={
+        "largest Δ": Row({"split_rule": "top"}),
+        "smallest Δ": Row({"split_rule": "bottom"}),
+        "a random half": Row({"split_rule": "random"}),
+    },
+)  # fmt: skip
 
 
 def _in_full(pilot: Study) -> Study:
@@ -85,14 +93,7 @@ def _in_full(pilot: Study) -> Study:
 STUDIES = {
     "hfr-components": _in_full(_HFR_PILOT),
     "mixer-components": _in_full(_MIXER_PILOT),
-    "delta-split": Study(
-        "mixercseg", "Ours: whether the channels of large Δ are the ones for attention",
-        best="largest Δ", budget=_MIXER_BUDGET, rows={
-            "largest Δ": Row({"split_rule": "top"}),
-            "smallest Δ": Row({"split_rule": "bottom"}),
-            "a random half": Row({"split_rule": "random"}),
-        },
-    ),
+    "delta-split": _in_full(_DELTA_PILOT),
     # Plain VMamba stages: attention would give the other rows a long range of their own.
     "scan": Study(
         "mixercseg", "Ours: whether the scan earns its place",
@@ -108,6 +109,7 @@ STUDIES = {
     ),
     "hfr-pilot": _HFR_PILOT,
     "mixer-pilot": _MIXER_PILOT,
+    "delta-pilot": _DELTA_PILOT,
     # Have 1,000 steps brought out the gain of a whole table, or only who starts fastest?
     "longer-hfr": _hfr(
         "Table 5", budget=MAIN_RECIPE | {"steps": 3000}, measure=("paper", "miou"), rows={

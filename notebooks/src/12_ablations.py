@@ -148,9 +148,10 @@ print(f"Standard deviation of the gap, if each row had luck of its own: {unpaire
 print(f"Standard deviation of the gap, seed by seed:                    {gaps.std(ddof=1):.4f}")
 
 # %% [markdown]
-# A seed that is lucky for one row tends to be lucky for the next. So subtract *within* each seed,
-# and the shared luck cancels. The **standard deviation**, the typical distance of a value from the
-# mean, falls by about two fifths. Rows that share their luck are **paired**.
+# A seed that is lucky for one row tends to be lucky for the next, not least because here it also
+# picks some of the pictures that are scored. So subtract *within* each seed, and the shared luck
+# cancels. The **standard deviation**, the typical distance of a value from the mean, falls by
+# nearly half. Rows that share their luck are **paired**.
 #
 # Sharing batches is easy, since ours depend on nothing but the seed and the step. First weights
 # take more care. Layers draw them one after another from one stream of random numbers, so a row
@@ -177,9 +178,9 @@ print("one stream for all layers:", torch.equal(*map(decoder_start, plain)))
 print("a stream for each layer:  ", torch.equal(*(decoder_start(plan.model) for plan in plans)))
 
 # %% [markdown]
-# The recorded runs were all made this way. Pairing cannot cancel everything, though. The three rows
-# above have the very same layers. A row with a new module learns along a path of its own from the
-# first step, and in the two tables of parts little of the training's luck was shared.
+# The recorded runs were all made this way. Pairing cannot cancel everything, though. A row with a
+# new module learns along a path of its own from the first step, and in the two tables of parts
+# little of the training's luck was shared.
 #
 # ## 3. From gaps to an interval
 #
@@ -276,25 +277,25 @@ plt.show()
 #
 # ### More photos, for no more runs
 #
-# We first ran the two tables of parts as a **pilot**, with five seeds and DeepCrack's test list.
+# We first ran each of the three studies as a **pilot**, with five seeds and DeepCrack's test list.
 # Its pictures were cut from only 48 photos, and for some claims the photos left more doubt than the
 # seeds. Yet four fifths of the dataset were never scored at all.
 #
-# So in the forest plot the two tables have ten seeds, and borrow from
+# So in the forest plot the studies have ten seeds, and borrow from
 # [**cross-validation**](../docs/glossary.md#cross-validation). Each seed keeps another fifth of
 # those pictures, a **fold**, out of training, and is scored on it as well as on the test list. All
 # rows of a seed share its fold, so a hard fold cancels in the gap.
 
 # %%
-print(f"{'':20}{'pilot':>18}{'ten seeds, with folds':>26}")
-for table in ("hfr", "mixer"):
-    pilot = studies.judge(f"{table}-pilot", recorded[f"{table}-pilot"])
-    for before, after in zip(pilot, main[f"{table}-components"], strict=True):
+print(f"{'':38}{'pilot':>18}{'ten seeds, with folds':>26}")
+for pilot, claims in zip(("hfr-pilot", "mixer-pilot", "delta-pilot"), main.values(), strict=True):
+    for before, after in zip(studies.judge(pilot, recorded[pilot]), claims, strict=True):
         both = (f"{claim.gap:+.4f} ± {claim.margin:.4f}" for claim in (before, after))
-        print("{:20}{:>18}{:>26}".format(after.better, *both))
+        print("{:38}{:>18}{:>26}".format(f"{after.better} over {after.worse}", *both))
 
 # %% [markdown]
-# Every margin but one is shorter. The exception is SPA, which the pilot had found to help. Each
+# Six of the nine margins are shorter. Those of the Δ study grew, since its pilot's five gaps lay
+# closer together than the next ten did. So did that of SPA, which the pilot had found to help. Each
 # run lists the test list's 106 pictures first, so we can take the two kinds of picture apart.
 
 # %%
@@ -393,8 +394,8 @@ print_claims(claim for claims in main.values() for claim in claims)
 
 # %% [markdown]
 # These prices rest on few gaps, so they are rough. The wavelet branch would take about 18 seeds,
-# and DEGConv about 27. A gap of almost nothing would take hundreds, since half the gap costs four
-# times the runs. And no number of seeds would settle SPA, whose gain depends on which photos are
+# and DEGConv about 27. Half the gap costs four times the runs, so the reversed Δ rule would take
+# over a thousand. And no number of seeds would settle SPA, whose gain depends on which photos are
 # tested.
 #
 # Use such a price to plan a *new* study. If you add seeds one by one and stop as soon as you like
@@ -516,11 +517,11 @@ for name, score in mious.items():
 # ### Does a large Δ mean global?
 #
 # [Lesson 04](04_hidden_attention.ipynb) found that a large Δ makes a channel near-sighted. Section
-# 2 turned the paper's rule upside down, and **the score moved by less than 0.001 mIoU**. That is
-# undecided, but its interval is short: at this budget the rule is worth less than 0.004 over its
-# opposite, where the paper credits TransMixer as a whole with 0.019. A random half did better than
-# the rule with every seed, though that gap just misses a verdict. Nothing that we measured supports
-# reading a large Δ as global.
+# 2 turned the paper's rule upside down, and **the score moved by less than 0.002 mIoU**. That is
+# undecided, but its interval is short: at this budget the rule is worth less than 0.007 over its
+# opposite, where the paper credits TransMixer as a whole with 0.019. A random half had the highest
+# mean, in the pilot too, though neither gap is decided. Nothing that we measured supports reading a
+# large Δ as global.
 #
 # ### Is the quoted cost true?
 #

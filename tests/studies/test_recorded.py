@@ -9,7 +9,14 @@ import pytest
 
 from cracklib.course.groove_study import GROOVE_STUDY, run_groove_study
 from cracklib.metrics import Counts
-from cracklib.studies import STUDIES, judge, load_results, recorded_studies, row_scores
+from cracklib.studies import (
+    STUDIES,
+    judge,
+    load_results,
+    recorded_studies,
+    row_scores,
+    verdict_in_words,
+)
 from cracklib.training import differing_settings
 from scripts.record_studies import MAIN
 from scripts.write_studies import PAGE, page, summary
@@ -23,7 +30,7 @@ SCREENED = [
     if STUDIES[name].seeds == 1 and not name.startswith("longer")
     for claim in CLAIMS[name]
 ]
-TABLES, PILOTS = MAIN[:2], ["hfr-pilot", "mixer-pilot"]
+TABLES, PILOTS = MAIN[:2], ["hfr-pilot", "mixer-pilot", "delta-pilot"]
 PARTS = {claim.better: claim for name in TABLES for claim in CLAIMS[name]}
 MAIN_RUNS = [run for name in MAIN for runs in RECORDED[name].values() for run in runs]
 GROOVES = EVERYTHING["studies/scan-grooves"]["rows"]
@@ -58,7 +65,7 @@ def test_the_main_studies_were_run_as_they_are_defined():
     for name in [*MAIN, *PILOTS, "scan"]:
         study = STUDIES[name]
         for label, runs in RECORDED[name].items():
-            assert len(runs) == study.seeds == (10 if name in TABLES else 5)
+            assert len(runs) == study.seeds == (10 if name in MAIN else 5)
             for run in runs:
                 assert run["settings"]["resplit"] == study.budget.get("resplit")
                 assert run["settings"]["seed_by_layer"] and run["settings"]["gentle_rate"] == 1
@@ -86,13 +93,16 @@ def on_list_and_folds(runs):
 
 
 def test_what_the_lesson_says_of_the_pilots_and_the_folds():
-    pilots = {claim.better: claim for name in PILOTS for claim in CLAIMS[name]}
+    pilots = [claim for name in PILOTS for claim in CLAIMS[name]]
     listed = RECORDED["hfr-pilot"]["backbone"][0]["counts"]["photos"]
     assert says(f"cut from only {len(set(listed))} photos") and says("the photos left more doubt")
-    assert any(claim.photo_margin > claim.seed_margin for claim in pilots.values())
-    assert says("Every margin but one is shorter. The exception is SPA, which the pilot had found")
-    assert [part for part in PARTS if PARTS[part].margin > pilots[part].margin] == ["+ SPA"]
-    assert pilots["+ SPA"].verdict == "supported"
+    assert any(claim.photo_margin > claim.seed_margin for claim in pilots)
+    assert says("Six of the nine margins are shorter. Those of the Δ study grew")
+    grew = [(a, b) for a, b in zip(pilots, MAIN_CLAIMS, strict=True) if b.margin > a.margin]
+    assert [after.better for _, after in grew] == ["+ SPA", "largest Δ", "largest Δ"]
+    assert says("its pilot's five gaps lay closer together")
+    assert all(np.std(before.gaps) < np.std(after.gaps) for before, after in grew)
+    assert says("SPA, which the pilot had found to help") and grew[0][0].verdict == "supported"
 
     rows = {row: runs for name in TABLES for row, runs in RECORDED[name].items()}
     assert all(run["counts"]["photos"][:106] == listed for runs in rows.values() for run in runs)
@@ -106,7 +116,8 @@ def test_what_the_lesson_says_of_the_pilots_and_the_folds():
 def test_what_the_lesson_says_of_the_prices():
     wavelet, degconv = (PARTS[part].seeds_needed for part in ("+ wavelet branch", "+ DEGConv"))
     assert says(f"branch would take about {wavelet} seeds, and DEGConv about {degconv}")
-    assert says("would take hundreds") and CLAIMS["delta-split"][0].seeds_needed > 200
+    assert says("Δ rule would take over a thousand")
+    assert verdict_in_words(CLAIMS["delta-split"][0]).endswith("1,000 seeds would not decide")
     assert says("no number of seeds would settle SPA")
     spa = PARTS["+ SPA"]
     assert spa.seeds_needed is None and spa.photo_margin > abs(spa.gap)
@@ -121,15 +132,17 @@ def spread_left_by_pairing(name, claim):
 
 
 def test_what_the_lesson_says_of_delta_and_of_pairing():
-    reversed_rule, random_half = CLAIMS["delta-split"]
-    assert says("the score moved by less than 0.001 mIoU") and abs(reversed_rule.gap) < 0.001
-    assert says("worth less than 0.004 over its opposite") and reversed_rule.interval[1] < 0.004
+    reversed_rule, _ = CLAIMS["delta-split"]
+    assert says("the score moved by less than 0.002 mIoU") and abs(reversed_rule.gap) < 0.002
+    assert says("worth less than 0.007 over its opposite") and reversed_rule.interval[1] < 0.007
     assert says(f"as a whole with {CLAIMS['mixer-components'][0].published_gap:.3f}")
-    assert says("did better than the rule with every seed") and max(random_half.gaps) < 0
-    assert says("falls by about two fifths")
-    assert spread_left_by_pairing("delta-split", reversed_rule) == pytest.approx(0.6, abs=0.05)
+    assert says("A random half had the highest mean, in the pilot too, though neither gap is")
+    for over_smallest, over_random in (CLAIMS["delta-split"], CLAIMS["delta-pilot"]):
+        assert over_random.gap < min(0, over_smallest.gap) and over_random.verdict == "undecided"
+    assert says("falls by nearly half")
+    assert spread_left_by_pairing("delta-split", reversed_rule) == pytest.approx(0.55, abs=0.05)
     assert says("little of the training's luck was shared")
-    assert np.median([spread_left_by_pairing(n, c) for n in PILOTS for c in CLAIMS[n]]) > 0.75
+    assert np.median([spread_left_by_pairing(n, c) for n in PILOTS[:2] for c in CLAIMS[n]]) > 0.75
 
 
 def test_what_the_lesson_says_of_longer_training():
