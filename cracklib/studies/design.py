@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 Result = dict[str, Any]  # one run's settings, scores and counts
-Results = dict[str, list[Result]]  # for each row, the results of seeds 0, 1, 2…
+Results = dict[str, list[Result]]  # for each row, its results in the order of the seeds
 
 MEASURE_NAMES = {"iou": "IoU", "miou": "mIoU", "f1": "F1"}
 
@@ -37,6 +37,8 @@ class Study(NamedTuple):
     """The published figures are in this measure, and on this dataset."""
     budget: Mapping[str, Any] = {}
     """Settings for every row under the `study` preset, fixed before any score was seen."""
+    first_seed: int = 0
+    """A study that follows up another starts where that one ended, so as to share no luck."""
 
     @property
     def claims(self) -> list[tuple[str, str]]:

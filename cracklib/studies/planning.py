@@ -50,6 +50,10 @@ class Experiment:
     def first_row(self) -> str:
         return next(iter(self.design.rows))
 
+    @property
+    def seed_numbers(self) -> range:
+        return range(self.design.first_seed, self.design.first_seed + self.seeds)
+
     def is_timed(self, row: str) -> bool:
         """Does the row train for as long as the first, in place of as many steps?"""
         return row != self.first_row and (self.equal_time or self.design.rows[row].equal_time)

@@ -39,7 +39,7 @@ def ablate(
     steps = {row: folder.timed_steps(experiment, row) for row in filter(experiment.is_timed, rows)}
 
     done, taken = {}, {}
-    for seed in range(experiment.seeds):  # so that a whole table comes early
+    for seed in experiment.seed_numbers:  # so that a whole table comes early
         plans = {row: experiment.plan(row, seed, steps.get(row)) for row in rows}
         unpaired = folder.unpaired_results(plans)
         for row in rows:
@@ -53,7 +53,7 @@ def ablate(
         if progress:
             print(f"Waiting for the process that trains {row!r} with seed {seed}.", file=sys.stderr)
         done[row, seed] = folder.result(taken.pop((row, seed)), wait=True)
-    return {row: [done[row, seed] for seed in range(experiment.seeds)] for row in rows}
+    return {row: [done[row, seed] for seed in experiment.seed_numbers] for row in rows}
 
 
 def estimate_study_seconds(

@@ -32,7 +32,7 @@ def show_study(study: str | Study, results: Results) -> None:
         for seed in range(max(map(len, scores.values()))):
             line = [values[seed] if seed < len(values) else math.nan for values in scores.values()]
             marker = "o" if seed < len(plt.rcParams["axes.prop_cycle"]) else "s"  # colours repeat
-            ax.plot(line, marker=marker, alpha=0.8, label=f"seed {seed}")
+            ax.plot(line, marker=marker, alpha=0.8, label=f"seed {design.first_seed + seed}")
         means = [mean(values) for values in scores.values()]
         ax.plot(means, "_", color="black", markersize=28, label="mean")
         labels = [fill(row, width=16) for row in scores]

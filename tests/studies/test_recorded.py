@@ -53,7 +53,9 @@ def test_recorded_rows_differ_only_as_their_study_says(name):
     varied = {"seed", "pictures", *(key for row in rows.values() for key in row.settings)}
     first = next(iter(results.values()))[0]["settings"]
     for label, runs in results.items():
-        for seed, settings in enumerate(run["settings"] for run in runs):
+        for seed, settings in enumerate(
+            (run["settings"] for run in runs), STUDIES[name].first_seed
+        ):
             assert settings["seed"] == seed
             assert json.loads(json.dumps(rows[label].settings)).items() <= settings.items()
             if settings["model"] == first["model"]:

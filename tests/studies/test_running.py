@@ -71,6 +71,12 @@ def layers(network):
     }
 
 
+def test_a_follow_up_trains_on_seeds_of_its_own(small, trained):
+    results = ablate(DICE._replace(first_seed=10), **small)
+    assert [settings["seed"] for settings in trained] == [10, 10, 11, 11]
+    assert [run["settings"]["seed"] for run in results["both"]] == [10, 11]
+
+
 @pytest.mark.parametrize("name", STUDIES)
 def test_every_row_is_a_valid_choice_of_its_own(name):
     study = STUDIES[name]
