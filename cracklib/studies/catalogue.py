@@ -107,6 +107,11 @@ STUDIES = {
             ),
         },
     ),
+    # The table left its first claim undecided, and said how many seeds would decide it.
+    "wavelet-follow-up": _in_full(_HFR_PILOT)._replace(
+        seeds=15, first_seed=10,
+        rows={row: _HFR_PILOT.rows[row] for row in ("backbone", "+ wavelet branch")},
+    ),
     "hfr-pilot": _HFR_PILOT,
     "mixer-pilot": _MIXER_PILOT,
     "delta-pilot": _DELTA_PILOT,

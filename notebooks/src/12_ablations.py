@@ -409,6 +409,17 @@ for count in range(7, 11):
 # %% [markdown]
 # Stopping after eight seeds would have given us a finding. We had fixed ten beforehand.
 #
+# For the wavelet branch we did plan a new study. It has those two rows alone, so one claim gets the
+# whole risk, and fifteen seeds that the table had not used.
+
+# %%
+print_claims(studies.judge("wavelet-follow-up", recorded["wavelet-follow-up"]))
+
+# %% [markdown]
+# The branch is ahead again, and again just short of a verdict: its gap came out smaller, and its
+# spread larger, than the price had assumed. Expect that, since the claims that look worth a second
+# study tend to be those that were lucky in the first.
+#
 # ## 6. Three ways to fool yourself
 #
 # ### Believing one seed

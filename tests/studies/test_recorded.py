@@ -128,6 +128,16 @@ def test_what_the_lesson_says_of_the_prices():
     assert judge("mixer-components", eight)[1].verdict == "supported"
 
 
+def test_what_the_lesson_says_of_the_follow_up():
+    [again], first = CLAIMS["wavelet-follow-up"], PARTS["+ wavelet branch"]
+    assert says("fifteen seeds that the table had not used") and len(again.gaps) == 15
+    assert STUDIES["wavelet-follow-up"].first_seed == len(first.gaps)
+    assert says("ahead again, and again just short of a verdict")
+    assert 0.9 * again.margin < again.gap < again.margin
+    assert says("its gap came out smaller, and its spread larger")
+    assert again.gap < first.gap and np.std(again.gaps) > np.std(first.gaps)
+
+
 def spread_left_by_pairing(name, claim):
     scores = row_scores(name, RECORDED[name])
     return np.std(claim.gaps) / np.hypot(np.std(scores[claim.better]), np.std(scores[claim.worse]))
